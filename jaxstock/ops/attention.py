@@ -1,0 +1,121 @@
+"""Causal self-attention over days, for all stocks at once: equations (14)-(16).
+
+The sums are written out (see `lanes`). Autodiff would turn their slices into padding and
+reductions, hence the explicit backward pass.
+"""
+
+import math
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxstock.ops.lanes import fold, stored, sum_products
+from jaxstock.ops.masked import MASKED_LOGIT
+
+Queries = Float[Array, "head channel group query stock"]
+Keys = Float[Array, "head channel group key stock"]
+Bias = Float[Array, "#head query key"]
+Weights = Float[Array, "head group query key stock"]
+Residuals = tuple[
+    Queries, Keys, Keys, Bias, Weights, Float[Array, "head group query stock"], Queries
+]
+
+# Sliding attention serves this many days from one copy of their keys. More days waste
+# masked products, and fewer copy each key more often.
+_CHUNK_DAYS = 10
+
+
+def sinusoidal_positions(days: int, width: int) -> Float[np.ndarray, "width day"]:
+    """Equation (14): sin(t / 10000^(2i/d)) in row 2i, and the cosine in row 2i + 1."""
+    row = np.arange(width)[:, None]
+    angle = np.arange(days) / 10000 ** (row // 2 * 2 / width)
+    return np.where(row % 2 == 0, np.sin(angle), np.cos(angle)).astype(np.float32)
+
+
+def causal_attention(
+    queries: Float[Array, "head channel day stock"],
+    keys: Float[Array, "head channel day stock"],
+    values: Float[Array, "head channel day stock"],
+) -> Float[Array, "head channel day stock"]:
+    """Equations (15)-(16): softmax(QKᵀ / √d + M) V, where M hides later days."""
+    chex.assert_equal_shape([queries, keys, values])
+    mask = jnp.where(np.tri(queries.shape[2], dtype=bool), 0.0, MASKED_LOGIT)
+    return _attend(queries[:, :, None], keys[:, :, None], values[:, :, None], mask[None])[:, :, 0]
+
+
+def sliding_attention(
+    queries: Float[Array, "head channel day stock"],
+    keys: Float[Array, "head channel day+window-1 stock"],
+    values: Float[Array, "head channel day+window-1 stock"],
+    age_bias: Float[Array, "head window"],
+) -> Float[Array, "head channel day stock"]:
+    """Equation (15) where each day sees itself and the `window - 1` days before it.
+
+    The keys begin `window - 1` days before the queries. `age_bias[h, a]` is added to the logit
+    of a key that is `a` days old, so the result does not depend on where the block starts.
+    """
+    heads, channels, days, stocks = queries.shape
+    window = age_bias.shape[1]
+    chex.assert_shape([keys, values], (heads, channels, days + window - 1, stocks))
+    chunk = min(_CHUNK_DAYS, days)
+    reach = chunk + window - 1
+    spare = -days % chunk
+
+    def chunked(series: Array, length: int) -> Array:
+        series = jnp.pad(series, ((0, 0), (0, 0), (0, spare), (0, 0)))
+        return jnp.stack([series[:, :, day : day + length] for day in range(0, days, chunk)], 2)
+
+    age = np.arange(chunk)[:, None] + window - 1 - np.arange(reach)
+    visible = (age >= 0) & (age < window)
+    bias = jnp.where(visible[None], age_bias[:, age.clip(0, window - 1)], MASKED_LOGIT)
+    attended = _attend(chunked(queries, chunk), chunked(keys, reach), chunked(values, reach), bias)
+    return attended.reshape(heads, channels, -1, stocks)[:, :, :days]
+
+
+@jax.custom_vjp
+def _attend(queries: Queries, keys: Keys, values: Keys, bias: Bias) -> Queries:
+    return _forward(queries, keys, values, bias)[0]
+
+
+def _forward(queries: Queries, keys: Keys, values: Keys, bias: Bias) -> tuple[Queries, Residuals]:
+    queries, keys, values, bias = stored((queries, keys, values, bias))
+    logits = stored(_pair(queries, keys) / math.sqrt(queries.shape[1]) + bias[:, None, :, :, None])
+    peak = stored(fold(jnp.maximum, logits, 3))
+    odds = stored(jnp.exp(logits - peak[:, :, :, None]))
+    norm = stored(1 / fold(jnp.add, odds, 3))
+    attended = stored(_sum_over_keys(odds, values) * norm[:, None])
+    return attended, (queries, keys, values, bias, odds, norm, attended)
+
+
+def _backward(residuals: Residuals, cotangent: Queries) -> tuple[Queries, Keys, Keys, Bias]:
+    queries, keys, values, bias, odds, norm, attended = residuals
+    cotangent = stored(stored(cotangent) * norm[:, None])
+    # Σ_j p_j (g · v_j) = g · output, which spares the softmax a second pass over the keys.
+    baseline = stored(sum_products(cotangent, attended, axis=1))
+    d_logits = stored(odds * (_pair(cotangent, values) - baseline[:, :, :, None]))
+    d_bias = d_logits.sum(4).sum(1)
+    scale = 1 / math.sqrt(queries.shape[1])
+    return (
+        stored(_sum_over_keys(d_logits, keys) * scale),
+        stored(_sum_over_queries(d_logits, queries) * scale),
+        stored(_sum_over_queries(odds, cotangent)),
+        d_bias.reshape(-1, *bias.shape).sum(0),
+    )
+
+
+_attend.defvjp(_forward, _backward)
+
+
+def _pair(queries: Queries, keys: Keys) -> Weights:
+    return sum_products(queries[:, :, :, :, None], keys[:, :, :, None], axis=1)
+
+
+def _sum_over_keys(weights: Weights, keys: Keys) -> Queries:
+    return sum_products(weights[:, None], keys[:, :, :, None], axis=4)
+
+
+def _sum_over_queries(weights: Weights, queries: Queries) -> Keys:
+    return sum_products(weights[:, None], queries[:, :, :, :, None], axis=3)

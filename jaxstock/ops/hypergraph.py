@@ -1,0 +1,99 @@
+"""Chebyshev convolution on one day's hypergraph: equations (28)-(33).
+
+No stocks × stocks matrix is formed: the Laplacian is applied as two incidence products.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import chex
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int
+
+Signal = Float[Array, "channel stock"]
+EdgeSignal = Float[Array, "channel edge"]
+Operator = Callable[[Signal], Signal]
+
+# Up to this many hyperedges, a product with the 0/1 matrix beats scattered sums.
+DENSE_EDGE_LIMIT = 256
+# Degrees below this count as zero; the gradient of d^(-1/2) would overflow.
+_MIN_DEGREE = 1e-12
+
+
+class Hyperedges(NamedTuple):
+    """A family of hyperedges, as the two products with its incidence matrix H."""
+
+    collect: Callable[[Signal], EdgeSignal]  # Hᵀ x
+    spread: Callable[[EdgeSignal], Signal]  # H y
+
+    def sizes(self, present: Bool[Array, " stock"]) -> Float[Array, " edge"]:
+        """The hyperedge degrees δ of §3.4.1, over present stocks."""
+        return self.collect(present[None].astype(jnp.float32))[0]
+
+
+def weighted_hyperedges(incidence: Float[Array, "edge stock"]) -> Hyperedges:
+    chex.assert_rank(incidence, 2)
+    return Hyperedges(
+        collect=lambda signal: jnp.einsum("cs,es->ce", signal, incidence),
+        spread=lambda totals: totals @ incidence,
+    )
+
+
+def listed_hyperedges(edge_of: Int[Array, "slot stock"], count: int) -> Hyperedges:
+    """Hyperedges from each stock's list of memberships, in which -1 marks an empty slot.
+
+    Few hyperedges become a dense matrix. Many use `segment_sum`, whose cost does not grow with
+    their number.
+    """
+    chex.assert_rank(edge_of, 2)
+    if count <= DENSE_EDGE_LIMIT:
+        return weighted_hyperedges(jax.nn.one_hot(edge_of, count, axis=0).sum(1))
+
+    def collect(signal: Signal) -> EdgeSignal:
+        members = jnp.tile(signal.T, (len(edge_of), 1))
+        return jax.ops.segment_sum(members, edge_of.ravel(), count).T
+
+    def spread(totals: EdgeSignal) -> Signal:
+        return jnp.where(edge_of[None] >= 0, totals[:, edge_of], 0).sum(1)
+
+    return Hyperedges(collect, spread)
+
+
+def scaled_laplacian(
+    families: Sequence[tuple[Hyperedges, Float[Array, ""]]], present: Bool[Array, " stock"]
+) -> Operator:
+    """L̃ = I − 2 Dv^(-1/2) H W De^(-1) Hᵀ Dv^(-1/2): equation (29), rescaled with λmax = 1.
+
+    Each family comes with its share p of equation (28), which scales both H and W. Its part of
+    Dv and of H W De^(-1) Hᵀ is therefore p² times the unscaled one.
+    """
+    gains = []
+    degree = jnp.zeros((1, len(present)))
+    for edges, share in families:
+        sizes = edges.sizes(present)[None]
+        gains.append(share**2 / jnp.maximum(sizes, _MIN_DEGREE))
+        degree += share**2 * edges.spread(jnp.ones_like(sizes))
+    connected = present[None] & (degree > _MIN_DEGREE)
+    scale = jnp.where(connected, jax.lax.rsqrt(jnp.maximum(degree, _MIN_DEGREE)), 0)
+
+    def apply(signal: Signal) -> Signal:
+        smoothed = sum(
+            edges.spread(gain * edges.collect(scale * signal))
+            for (edges, _), gain in zip(families, gains, strict=True)
+        )
+        return signal - 2 * scale * smoothed
+
+    return apply
+
+
+def chebyshev_convolution(
+    laplacian: Operator, signal: Signal, theta: Float[Array, "channel term"]
+) -> Signal:
+    """Equations (32)-(33): Σ_k θ_k T_k(L̃) x, with a row of coefficients for each channel."""
+    chex.assert_equal_shape_prefix([signal, theta], 1)
+    terms = [signal]
+    for order in range(1, theta.shape[1]):
+        following = laplacian(terms[-1])
+        terms.append(following if order == 1 else 2 * following - terms[-2])
+    return jnp.einsum("ck,kcs->cs", theta, jnp.stack(terms))

@@ -1,0 +1,38 @@
+"""Sums over short axes, written out term by term.
+
+Heads are 8 wide and windows 20 days long, too small for a matrix kernel, and XLA's CPU
+reductions are slow over any axis but the last. A written-out sum instead compiles to one loop
+of vector multiply-adds over the stocks.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+Tree = TypeVar("Tree")
+
+
+def stored(arrays: Tree) -> Tree:
+    """The same values, computed once: XLA would otherwise redo a sum inside each of its readers.
+
+    On the CPU this needs the compiler options that `Placement` passes.
+    """
+    return jax.lax.optimization_barrier(arrays)
+
+
+def fold(combine: Callable[[Array, Array], Array], values: Array, axis: int) -> Array:
+    """Reduces an axis by a binary function."""
+    return functools.reduce(combine, _slices(values, axis))
+
+
+def sum_products(left: Array, right: Array, axis: int) -> Array:
+    """Σ left · right over an axis; the other axes broadcast."""
+    return functools.reduce(jnp.add, map(jnp.multiply, _slices(left, axis), _slices(right, axis)))
+
+
+def _slices(values: Array, axis: int) -> list[Array]:
+    return [jax.lax.index_in_dim(values, i, axis, False) for i in range(values.shape[axis])]

@@ -1,0 +1,50 @@
+"""The terms of the training objective, equation (46)."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+from jaxstock.ops import masked
+
+
+def prediction_loss(
+    scores: Float[Array, "*shape"],
+    labels: Float[Array, "*shape"],
+    *,
+    where: Bool[Array, "*shape"],
+    mae_share: float,
+) -> Float[Array, ""]:
+    """Equation (47): the mean of α |error| + (1 − α) error²."""
+    chex.assert_equal_shape([scores, labels, where])
+    error = jnp.where(where, scores - labels, 0)
+    return masked.mean(mae_share * jnp.abs(error) + (1 - mae_share) * error**2, where)
+
+
+def jump_loss(
+    intensity: Float[Array, "*shape"],
+    jumped: Bool[Array, "*shape"],
+    *,
+    where: Bool[Array, "*shape"],
+) -> Float[Array, ""]:
+    """Equation (48): the mean of (λ − 1[jump])²."""
+    chex.assert_equal_shape([intensity, jumped, where])
+    return masked.mean((intensity - jumped.astype(intensity.dtype)) ** 2, where)
+
+
+def squared_norm(params: chex.ArrayTree) -> Float[Array, ""]:
+    """Equation (49): the sum of squares of all parameters."""
+    return jnp.stack([jnp.sum(leaf**2) for leaf in jax.tree.leaves(params)]).sum()
+
+
+def size_penalty(sizes: Float[Array, " edge"]) -> Float[Array, ""]:
+    """Equation (50): the mean squared column sum of H. Empty hyperedges are padding."""
+    return masked.mean(sizes**2, sizes > 0)
+
+
+def entropy_penalty(
+    logits: Float[Array, "centre stock"], *, where: Bool[Array, " stock"]
+) -> Float[Array, ""]:
+    """The mean entropy of a stock's choice of hyperedge: low when memberships are crisp."""
+    log_affinity = jax.nn.log_softmax(logits, axis=0)
+    return masked.mean(-(jnp.exp(log_affinity) * log_affinity).sum(0), where)

@@ -1,0 +1,31 @@
+"""Reductions that leave out absent stocks, with finite values and gradients when all are absent."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float
+
+# Finite, unlike -inf, so that a row with nothing to attend to yields no NaN.
+MASKED_LOGIT = -1e30
+
+
+def mean(
+    values: Float[Array, "..."], where: Bool[Array, "..."], axis: int | None = None
+) -> Float[Array, "..."]:
+    """The mean of the chosen values, or zero if none is chosen. `where` broadcasts."""
+    where = jnp.broadcast_to(where, values.shape)
+    count = where.sum(axis, dtype=values.dtype)
+    return jnp.where(where, values, 0).sum(axis) / jnp.maximum(count, 1)
+
+
+def softmax(logits: Float[Array, "... n"], where: Bool[Array, "..."]) -> Float[Array, "... n"]:
+    """Softmax over the chosen entries of the last axis; the others are zero."""
+    return jnp.where(where, jax.nn.softmax(jnp.where(where, logits, MASKED_LOGIT)), 0)
+
+
+def correlation(
+    scores: Float[Array, " stock"], labels: Float[Array, " stock"], *, where: Bool[Array, " stock"]
+) -> Float[Array, ""]:
+    """Pearson's correlation, equation (53) for one day; zero if either side is constant."""
+    scores, labels = scores - mean(scores, where), labels - mean(labels, where)
+    variances = mean(scores**2, where) * mean(labels**2, where)
+    return mean(scores * labels, where) * jax.lax.rsqrt(jnp.maximum(variances, 1e-30))
