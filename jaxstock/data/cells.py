@@ -1,0 +1,95 @@
+"""Turning a table's cells into dates, numbers and tickers, without guessing."""
+
+import itertools
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from jaxstock.data.tables import Table
+
+_NO_VALUE = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--")
+# A daily bar belongs to the date as written, whatever time and zone follow it.
+_TIME_OF_DAY = r"[ T]+\d{1,2}:\d{2}.*$"
+_DATE_FORMATS = (
+    "%Y %m %d",
+    "%Y%m%d",
+    *(
+        f"{order} {year}"
+        for order in ("%m %d", "%d %m", "%d %b", "%b %d", "%d %B", "%B %d")
+        for year in ("%Y", "%y")
+    ),
+)
+_DECORATION = r"[\s$€£¥₹'’" + "\u00a0\u202f]"
+
+
+def parse_tickers(table: Table) -> pd.Series:
+    table.reject(table.cells["ticker"].isna(), "ticker", "")
+    return table.cells["ticker"].astype("str")
+
+
+def parse_dates(table: Table, columns: Sequence[str]) -> pd.DataFrame:
+    """Calendar dates, NaT where empty. One spelling must fit all the columns."""
+    cells = table.cells[list(columns)]
+    codes, distinct = pd.factorize(pd.concat([_local_days(cells[column]) for column in columns]))
+    text = pd.Series(distinct).astype("str").str.replace(r"\.0$", "", regex=True)
+    text = text.str.replace(_TIME_OF_DAY, "", regex=True).str.replace(r"[-/.,\s]+", " ", regex=True)
+    text = text.mask(text.str.lower().isin([word.replace("/", " ") for word in _NO_VALUE]))
+
+    def per_cell(values: pd.Series, empty: object) -> pd.DataFrame:
+        spread = np.append(values.to_numpy(), np.array([empty], values.dtype))[codes]
+        return pd.DataFrame(spread.reshape(len(columns), -1).T, cells.index, list(columns))
+
+    def reject(bad: pd.Series, problem: str) -> None:
+        for column, rows in per_cell(bad, False).items():
+            table.reject(rows, str(column), problem)
+
+    readings = [pd.to_datetime(text, format=form, errors="coerce") for form in _DATE_FORMATS]
+    readings = [reading.where(reading.dt.year > 1800).astype("M8[s]") for reading in readings]
+    best, *others = sorted(readings, key=lambda reading: -reading.count())
+    reject(best.isna() & text.notna(), "is not a date spelt like the others; use YYYY-MM-DD")
+    for other in itertools.takewhile(lambda other: other.count() == best.count(), others):
+        reject((other != best) & best.notna(), "could be day-first or month-first; use YYYY-MM-DD")
+    return per_cell(best, "NaT")
+
+
+def _local_days(column: pd.Series) -> pd.Series:
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return column.dt.tz_localize(None).dt.normalize()
+    return column
+
+
+def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
+    """Floats, NaN where empty. The decimal mark is the one that fits all the columns."""
+    cells = table.cells[list(columns)]
+    try:
+        return cells.apply(_floats)
+    except (pa.ArrowException, ValueError):
+        text = cells.astype("str").apply(lambda c: c.str.replace(_DECORATION, "", regex=True))
+        text = text.mask(text.apply(lambda column: column.str.lower().isin(_NO_VALUE)))
+
+    point, comma = (text.apply(_with_marks, args=marks) for marks in ((".", ","), (",", ".")))
+    fits_point, fits_comma = point.count().sum(), comma.count().sum()
+    numbers = point if fits_point >= fits_comma else comma
+    for column in columns:
+        table.reject(numbers[column].isna() & text[column].notna(), column, "is not a number")
+        if fits_point == fits_comma:
+            table.reject(
+                text[column].str.contains(",", na=False),
+                column,
+                "could have a decimal comma or a thousands mark; save plain numbers",
+            )
+    return numbers
+
+
+def _with_marks(text: pd.Series, decimal: str, thousands: str) -> pd.Series:
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}"
+    pattern = rf"[-+]?(?:{whole})(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?"
+    fits = text.str.fullmatch(pattern) & text.str.match(r"[-+.,]*\d")
+    return _floats(text.where(fits).str.replace(thousands, "").str.replace(decimal, "."))
+
+
+def _floats(column: pd.Series) -> pd.Series:
+    values = pa.array(column).cast(pa.float64(), safe=False)
+    return pd.Series(values.to_numpy(zero_copy_only=False), column.index)

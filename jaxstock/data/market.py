@@ -1,0 +1,79 @@
+"""The Market: dense [day, stock] arrays and their masks."""
+
+import dataclasses
+import hashlib
+import json
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float
+
+Grid = Float[np.ndarray, "day stock"]
+Mask = Bool[np.ndarray, "day stock"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Market:
+    """Prices are adjusted, so only their ratios mean anything.
+
+    They are NaN before a stock's first trade. On later days without a trade, all four are the
+    last close and the volume is zero.
+    """
+
+    source: str
+    dates: pd.DatetimeIndex
+    tickers: pd.Index
+    open: Grid
+    high: Grid
+    low: Grid
+    close: Grid
+    volume: Grid
+    repairs: pd.DataFrame  # date, ticker, repair, factor
+    notes: tuple[str, ...] = ()  # what was left out or changed on loading
+    sectors: tuple[str, ...] | None = None  # by stock; "" where unknown
+    members: Mask | None = None
+    simulated: bool = False
+
+    @property
+    def traded(self) -> Mask:
+        return self.volume > 0
+
+    def universe(self, members_only: bool) -> Mask:
+        """The stocks to score: those known on each day to be tradable."""
+        if members_only and self.members is not None:
+            return self.traded & self.members
+        return self.traded
+
+    def returns(self) -> Grid:
+        """Close over the previous close, less one; NaN on days without a trade."""
+        return np.where(self.traded, self.close / lagged(self.close, 1) - 1, np.nan)
+
+    def days(self, start: int, stop: int) -> "Market":
+        grids = ("dates", "open", "high", "low", "close", "volume", "members")
+        values = {name: getattr(self, name) for name in grids}
+        return dataclasses.replace(
+            self, **{name: grid[start:stop] for name, grid in values.items() if grid is not None}
+        )
+
+    def fingerprint(self) -> str:
+        """Changes with the content, and not with the file's name, format or order."""
+        labels = [list(self.dates.strftime("%Y-%m-%d")), list(self.tickers), self.sectors]
+        digest = hashlib.sha256(json.dumps(labels).encode())
+        for grid in (self.open, self.high, self.low, self.close, self.volume, self.members):
+            if grid is not None:
+                digest.update(np.nan_to_num(grid.astype(np.float32)).tobytes())
+        return digest.hexdigest()
+
+
+def lagged(grid: Grid, days: int) -> Grid:
+    """Each day's value from `days` earlier (later, if negative), or NaN beyond the data."""
+    return pd.DataFrame(grid).shift(days).to_numpy()
+
+
+def carried_forward(grid: Grid) -> Grid:
+    return pd.DataFrame(grid).ffill().to_numpy()
+
+
+def forward_returns(prices: Grid, horizon: int) -> Grid:
+    """Equation (1). A stock that stops trading ends at its last price; the data's end gives NaN."""
+    return lagged(prices, -horizon) / prices - 1

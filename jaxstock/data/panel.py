@@ -1,0 +1,87 @@
+"""The one unscaled panel that all runs share."""
+
+import dataclasses
+import itertools
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, UInt32
+
+from jaxstock.data import features
+from jaxstock.data.market import Market, forward_returns
+from jaxstock.data.ranks import daily_ranks
+from jaxstock.errors import require, require_at_least, require_choice
+
+# Absent stocks fill the stock axis to a multiple of this, so that no loop has a scalar tail.
+_VECTOR_LANES = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class DataSettings:
+    horizon: int = 5
+    universe: str = "all"
+    max_missing: float = 0.2
+    year_long_features: bool = False
+    rank_features: bool = False
+    rank_labels: bool = False
+    mixture_components: int = 5
+    clusters: int = 20
+    cluster_correlation: float = 0.6
+
+    def __post_init__(self) -> None:
+        require_choice("data.universe", self.universe, ("all", "members"))
+        require_at_least(1, "data", self, "horizon", "mixture_components")
+        require_at_least(0, "data", self, "clusters", "max_missing")
+        require(abs(self.cluster_correlation) <= 1, "data.cluster_correlation must be within ±1.")
+
+    @property
+    def members_only(self) -> bool:
+        return self.universe == "members"
+
+    @property
+    def lookback(self) -> int:
+        return features.YEAR_LONG_LOOKBACK if self.year_long_features else features.PAPER_LOOKBACK
+
+
+class Panel(NamedTuple):
+    """NaN marks what is unknown."""
+
+    features: Float[np.ndarray, "day feature stock"]
+    returns: Float[np.ndarray, "day stock"]
+    labels: Float[np.ndarray, "day stock"]
+    universe: Bool[np.ndarray, "day stock"]
+    stock_ids: UInt32[np.ndarray, " stock"]
+
+
+def build_panel(market: Market, settings: DataSettings) -> Panel:
+    universe = market.universe(settings.members_only)
+    named = features.paper_features(market)
+    if settings.year_long_features:
+        named = itertools.chain(named, features.year_long_features(market, universe))
+
+    def prepared(feature: np.ndarray) -> np.ndarray:
+        # Rounding first keeps what float64 leaves of a zero from breaking ties in the ranks.
+        values = np.where(np.isfinite(feature), feature.round(12), np.nan).astype(np.float32)
+        return _as_array(daily_ranks(values, universe) if settings.rank_features else values)
+
+    labels = forward_returns(market.close, settings.horizon)
+    if settings.rank_labels:
+        labels = daily_ranks(labels, universe) * np.sqrt(12)  # unit variance
+    stock_ids = np.array([zlib.crc32(ticker.encode()) for ticker in market.tickers], np.uint32)
+    return Panel(
+        features=np.stack([prepared(frame.to_numpy()) for _, frame in named], 1),
+        returns=_as_array(market.returns()),
+        labels=_as_array(labels),
+        universe=pad_stocks(universe, False),
+        stock_ids=pad_stocks(stock_ids, 0),
+    )
+
+
+def pad_stocks(array: np.ndarray, fill: float) -> np.ndarray:
+    padding = [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % _VECTOR_LANES)]
+    return np.pad(array, padding, constant_values=fill)
+
+
+def _as_array(grid: np.ndarray) -> np.ndarray:
+    return pad_stocks(grid.astype(np.float32), np.nan)

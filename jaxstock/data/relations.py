@@ -1,0 +1,74 @@
+"""The predefined hyperedges: sectors (21) and clusters of correlated returns (22)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from jaxstock.data.market import Grid
+
+Groups = Int[np.ndarray, " stock"]  # -1: in no group
+Correlations = Float[np.ndarray, "stock stock"]
+
+_MIN_OVERLAP = 10
+_STAND_IN_SECTORS = 11
+
+
+def predefined_hyperedges(
+    returns: Grid, sectors: Sequence[str] | None, clusters: int, min_correlation: float
+) -> Int[np.ndarray, "2 stock"]:
+    """Each stock's cluster, numbered from 0, and its sector, numbered from `clusters`.
+
+    Without sectors, broad clusters that cover every stock with returns take their place.
+    """
+    edge_of = np.full((2, returns.shape[1]), -1, np.int32)
+    seen = np.isfinite(returns).any(0)
+    if seen.sum() > 1:
+        distances = squareform(1 - correlations(returns[:, seen]), checks=False)
+        edge_of[0, seen] = _tight_clusters(distances, clusters, min_correlation)
+        if sectors is None:
+            edge_of[1, seen] = clusters + _broad_clusters(distances)
+    if sectors is not None:
+        edge_of[1] = sector_edges(sectors, sector_names(sectors), clusters)
+    return edge_of
+
+
+def sector_names(sectors: Sequence[str]) -> list[str]:
+    return sorted(set(sectors) - {""})
+
+
+def sector_edges(sectors: Sequence[str], names: Sequence[str], first_edge: int) -> Groups:
+    edges = {name: edge for edge, name in enumerate(names, first_edge)}
+    return np.array([edges.get(sector, -1) for sector in sectors], np.int32)
+
+
+def correlations(returns: Grid) -> Correlations:
+    """Pearson's correlation over the days that both stocks traded; zero if those are too few."""
+    known = np.isfinite(returns).astype(float)
+    values = np.nan_to_num(returns.astype(float))
+    overlap, sums = known.T @ known, values.T @ known
+    spread = overlap * ((values**2).T @ known) - sums**2
+    covariance = overlap * (values.T @ values) - sums * sums.T
+    defined = (overlap >= _MIN_OVERLAP) & (spread > 0) & (spread.T > 0)
+    scale = np.sqrt(np.where(defined, spread * spread.T, np.inf))
+    return (covariance / scale).clip(-1, 1)
+
+
+def _tight_clusters(distances: np.ndarray, count: int, min_correlation: float) -> Groups:
+    """The largest clusters of two or more stocks, by average linkage."""
+    tree = hierarchy.linkage(distances, "average")
+    labels = hierarchy.fcluster(tree, 1 - min_correlation, "distance")
+    sizes = np.bincount(labels)
+    largest = np.argsort(-sizes, kind="stable")[: min(count, (sizes > 1).sum())]
+    numbers = np.full(len(sizes), -1)
+    numbers[largest] = np.arange(len(largest))
+    return numbers[labels]
+
+
+def _broad_clusters(distances: np.ndarray) -> Groups:
+    # Average linkage would give one giant cluster and some strays. Ward's gives even ones,
+    # and √(1 − ρ) is the Euclidean distance that it assumes.
+    tree = hierarchy.linkage(np.sqrt(distances), "ward")
+    return hierarchy.fcluster(tree, _STAND_IN_SECTORS, "maxclust") - 1

@@ -1,0 +1,49 @@
+"""Finding price moves that never happened. Each rule reads nothing later than the day it judges."""
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.data.market import Grid, carried_forward, lagged
+
+_SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
+_SPLIT_RATIOS = np.concatenate([1 / _SPLITS, _SPLITS])
+_RATIO_TOLERANCE = 1.05
+_CALM_RANGE = 1.2  # high over low
+_CALM_VOLUME = 3  # times the median of the previous 20 days
+_LARGE_ADJUSTMENT = np.log(1.15)
+
+
+def false_adjustments(close: Grid, adjustment: Grid) -> Grid:
+    """The step in `adj_close / close` on days when the close does not bear it out, else 1.
+
+    A real dividend, split or spin-off moves the close by about as much as the adjustment
+    moves, in the other direction. `close` is NaN on days without a trade.
+    """
+    step = adjustment / _previous(np.where(np.isnan(close), np.nan, adjustment))
+    size, move = np.abs(np.log(step)), np.abs(np.log(close / _previous(close)))
+    return np.where((size > _LARGE_ADJUSTMENT) & (move < size / 3), step, 1.0)
+
+
+def missed_splits(high: Grid, low: Grid, close: Grid, volume: Grid) -> Grid:
+    """The ratio by which an unadjusted split moved the price on each day, else 1.
+
+    After a split the whole bar sits at a round ratio to the last close, and trading is calm.
+    A real crash or takeover has a wide range or a surge in volume. All four are NaN on days
+    without a trade.
+    """
+    previous = _previous(close)
+    ratios = np.ones_like(close)
+    moved = (high < previous / 1.35) | (low > previous * 1.35)
+    for day, stock in np.argwhere(moved & (high < low * _CALM_RANGE)):
+        bottom, top, last = (grid[day, stock] / previous[day, stock] for grid in (low, high, close))
+        ratio = _SPLIT_RATIOS[np.abs(np.log(last / _SPLIT_RATIOS)).argmin()]
+        usual_volume = pd.Series(volume[:day, stock]).dropna().tail(20).median()
+        # A split multiplies the shares traded without any surge in interest.
+        surge = volume[day, stock] * min(ratio, 1) / usual_volume
+        if bottom / _RATIO_TOLERANCE <= ratio <= top * _RATIO_TOLERANCE and surge < _CALM_VOLUME:
+            ratios[day, stock] = ratio
+    return ratios
+
+
+def _previous(grid: Grid) -> Grid:
+    return lagged(carried_forward(grid), 1)

@@ -1,0 +1,136 @@
+"""A market whose truth is known: sectors, regimes, clustered jumps and a planted signal."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool
+
+from jaxstock.data.loading import load_market
+from jaxstock.data.market import Grid, Market
+from jaxstock.errors import require, require_at_least
+
+_LAST_DAY = "2024-12-31"
+_SECTORS = 8
+_REGIME_EXITS = (1 / 150, 1 / 40)  # daily chances of leaving the calm and the turbulent regime
+_TURBULENCE = 2.0  # volatility and base intensity, against the calm regime
+_BASE_INTENSITY, _EXCITATION, _DECAY = 0.008, 0.05, 0.15
+_REVERSAL_DAYS = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class SimulationSettings:
+    stocks: int = 96
+    months: int = 108
+    signal: float = 0.05
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_at_least(0, "simulation", self, "signal", "seed")
+        require(self.signal <= 1, "simulation.signal must be at most 1.")
+        require(2 <= self.stocks <= 20_000, "simulation.stocks must be from 2 to 20,000.")
+        require(1 <= self.months <= 600, "simulation.months must be from 1 to 600.")
+
+
+class Simulation(NamedTuple):
+    bars: pd.DataFrame
+    sectors: pd.DataFrame
+    # The truth, for each day as it could be known at the previous close:
+    turbulent: Bool[np.ndarray, " day"]
+    intensity: Grid  # the chance of a jump
+    expected_return: Grid  # log return from the planted signal
+    jumps: Grid  # log size of the jump that came, or zero
+
+    def market(self) -> Market:
+        market = load_market(self.bars, self.sectors)
+        return dataclasses.replace(market, source="a simulated market", simulated=True)
+
+
+def simulate(
+    stocks: int = SimulationSettings.stocks,
+    months: int = SimulationSettings.months,
+    signal: float = SimulationSettings.signal,
+    seed: int = SimulationSettings.seed,
+) -> Simulation:
+    """Daily bars up to the end of 2024. Some stocks list late, halt for a while or delist.
+
+    The signal is a reversal: a stock's expected return is −`signal` times the sum of its last
+    five own shocks over √5, so `signal` is about its correlation with the next day's own shock.
+    At zero, no stock's log return is more likely to beat another's.
+    """
+    SimulationSettings(stocks, months, signal, seed)
+    random = np.random.default_rng(seed)
+    first_month = pd.Period(_LAST_DAY, "M") - months + 1
+    dates = pd.bdate_range(first_month.start_time, _LAST_DAY)
+    shape = (len(dates), stocks)
+
+    turbulent = _regimes(random, len(dates))
+    stress = np.where(turbulent, _TURBULENCE, 1.0)[:, None]
+    sector = np.arange(stocks) % _SECTORS
+    volatility = random.uniform(0.008, 0.016, stocks)
+    shocks = random.standard_normal(shape) * volatility * stress
+    recent = pd.DataFrame(shocks).rolling(_REVERSAL_DAYS, min_periods=1).sum().shift(fill_value=0)
+    expected = -signal * recent.to_numpy() / np.sqrt(_REVERSAL_DAYS)
+    common = 0.007 * random.standard_normal((len(dates), 1)) * random.uniform(0.7, 1.3, stocks)
+    common += 0.008 * random.standard_normal((len(dates), _SECTORS))[:, sector]
+    intensity, jumped = _self_exciting(random, _BASE_INTENSITY * np.broadcast_to(stress, shape))
+    sizes = (3 + np.abs(random.standard_t(3, shape)).clip(max=20)) * 1.5 * volatility
+    jumps = jumped * random.choice([-1, 1], shape) * sizes
+
+    diffusion = 0.0002 + expected + common * stress + shocks
+    tickers = np.array([f"SIM{number:04}" for number in range(stocks)])
+    columns = _bars(random, diffusion, jumps, volatility * stress)
+    day, stock = np.nonzero(_listings(random, shape))
+    bars = {"date": dates[day], "ticker": tickers[stock]}
+    return Simulation(
+        bars=pd.DataFrame(bars | {name: grid[day, stock] for name, grid in columns.items()}),
+        sectors=pd.DataFrame({"ticker": tickers, "sector": [f"Sector {n + 1}" for n in sector]}),
+        turbulent=turbulent,
+        intensity=intensity,
+        expected_return=expected,
+        jumps=jumps,
+    )
+
+
+def _regimes(random: np.random.Generator, days: int) -> Bool[np.ndarray, " day"]:
+    turbulent = [False]
+    for draw in random.random(days - 1):
+        turbulent.append(turbulent[-1] != bool(draw < _REGIME_EXITS[turbulent[-1]]))
+    return np.array(turbulent)
+
+
+def _self_exciting(random: np.random.Generator, base: Grid) -> tuple[Grid, np.ndarray]:
+    intensity, draws = base.copy(), random.random(base.shape)
+    excited = np.zeros(base.shape[1])
+    for today, draw in zip(intensity, draws, strict=True):
+        today += excited
+        excited = np.exp(-_DECAY) * (excited + _EXCITATION * (draw < today))
+    return intensity, draws < intensity
+
+
+def _bars(
+    random: np.random.Generator, diffusion: Grid, jumps: Grid, volatility: Grid
+) -> dict[str, Grid]:
+    """Jumps happen overnight and bring volume, as news does."""
+    shape = diffusion.shape
+    log_close = np.log(random.uniform(20, 200, shape[1])) + (diffusion + jumps).cumsum(0)
+    log_open = log_close - 0.8 * diffusion + 0.3 * volatility * random.standard_normal(shape)
+    above, below = 0.5 * volatility * np.abs(random.standard_normal((2, *shape)))
+    activity = 0.2 * np.abs(diffusion) / volatility + 1.5 * (jumps != 0)
+    log_volume = random.normal(13, 1, shape[1]) + activity + random.normal(0, 0.25, shape)
+    return {
+        "open": np.exp(log_open),
+        "high": np.exp(np.maximum(log_open, log_close) + above),
+        "low": np.exp(np.minimum(log_open, log_close) - below),
+        "close": np.exp(log_close),
+        "volume": np.exp(log_volume).round(),
+    }
+
+
+def _listings(random: np.random.Generator, shape: tuple[int, int]) -> Bool[np.ndarray, "day stock"]:
+    """Of every 16 stocks, one lists late, one delists and one halts for ten days."""
+    day, kind = np.arange(shape[0])[:, None], np.arange(shape[1]) % 16
+    event = random.integers(shape[0] // 4, 3 * shape[0] // 4, shape[1])
+    late, gone = (kind == 13) & (day < event), (kind == 14) & (day >= event)
+    return ~(late | gone | ((kind == 15) & (day >= event) & (day < event + 10)))
