@@ -1,0 +1,30 @@
+"""Layers for arrays with channels first and stocks last."""
+
+import flax.linen as nn
+from jaxtyping import Array, Float
+
+from jaxstock.ops.normalise import standardise
+
+kernel_init = nn.initializers.lecun_normal()
+
+
+def project(
+    inputs: Float[Array, "channel *rest"],
+    kernel: Float[Array, "channel output"],
+    bias: Float[Array, " output"] | None = None,
+) -> Float[Array, "output *rest"]:
+    """A linear map of the first axis."""
+    outputs = kernel.T @ inputs.reshape(len(inputs), -1)
+    if bias is not None:
+        outputs += bias[:, None]
+    return outputs.reshape(-1, *inputs.shape[1:])
+
+
+def layer_norm(
+    inputs: Float[Array, "channel *rest"],
+    scale: Float[Array, " channel"],
+    bias: Float[Array, " channel"],
+) -> Float[Array, "channel *rest"]:
+    """Layer normalisation of the first axis."""
+    normal = standardise(inputs.reshape(len(inputs), -1))
+    return (normal * scale[:, None] + bias[:, None]).reshape(inputs.shape)

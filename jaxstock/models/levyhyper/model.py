@@ -1,0 +1,182 @@
+"""LévyHyper assembled: Algorithm 1's forward pass and the objective (46)."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, Shaped
+
+from jaxstock.errors import require, require_at_least, require_choice
+from jaxstock.models.layers import project
+from jaxstock.models.levyhyper.encoder import Encoder
+from jaxstock.models.levyhyper.levy import Dynamics, LevyLayer
+from jaxstock.models.levyhyper.relational import MEMBERSHIPS, Days, HypergraphLayer, Relations
+from jaxstock.models.ranker import Block, Ranker
+from jaxstock.ops import gumbel, hypergraph, losses, masked
+from jaxstock.ops.haar import filter_windows, haar_filters
+
+_WEEK = 5
+
+
+class Forecast(NamedTuple):
+    scores: Float[Array, "day stock"]
+    dynamics: Dynamics | None  # laid out as `LevyHyper.sequences` lays out rows
+    relations: Relations | None
+
+
+class LevyHyper(Ranker):
+    """The defaults are the paper as printed. docs/settings.md explains each field."""
+
+    encoder: str = "windowed"
+    window: int = 20
+    width: int = 32
+    heads: int = 4
+    hidden: int = 64
+    centres: int = 64
+    chebyshev_terms: int = 3
+    haar_details: bool = False
+    membership_over: str = "stocks"
+    jump_target: str = "same_day"
+    sparsity: str = "size"
+    mae_share: float = 0.7
+    jump_weight: float = 0.1
+    l2_weight: float = 1e-4
+    sparsity_weight: float = 0.01
+
+    no_levy: bool = False
+    hawkes: bool = False
+    no_jump_loss: bool = False
+    no_fusion: bool = False
+    static_only: bool = False
+    no_regime: bool = False
+    no_conv: bool = False
+    single_scale: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("model.encoder", self.encoder, ("windowed", "sliding"))
+        require_choice("model.membership_over", self.membership_over, MEMBERSHIPS)
+        require_choice("model.jump_target", self.jump_target, ("same_day", "next_day"))
+        require_choice("model.sparsity", self.sparsity, ("size", "entropy"))
+        require_at_least(_WEEK, "model", self, "window")
+        require_at_least(1, "model", self, "width", "heads", "hidden", "centres", "chebyshev_terms")
+        require_at_least(0, "model", self, "jump_weight", "l2_weight", "sparsity_weight")
+        require(0 <= self.mae_share <= 1, "model.mae_share must lie between 0 and 1.")
+        require(self.width % self.heads == 0, "model.width must be a multiple of model.heads.")
+        require(
+            self.no_fusion + self.static_only + self.no_regime <= 1,
+            "model.no_fusion, model.static_only and model.no_regime each fix the gate: choose one.",
+        )
+        super().__post_init__()
+
+    @property
+    def sliding(self) -> bool:
+        return self.encoder == "sliding"
+
+    @property
+    def context(self) -> int:
+        # Sliding, the oldest state of a window has its own window behind it.
+        return (self.window - 1) * (2 if self.sliding else 1)
+
+    def __call__(self, block: Block, epoch: Int[Array, ""]) -> Float[Array, "day stock"]:
+        return self.forecast(block, epoch).scores
+
+    def losses(
+        self, block: Block, labels: Float[Array, "day stock"], epoch: Int[Array, ""]
+    ) -> dict[str, Float[Array, ""]]:
+        # One draw serves all days of a block: each day's noise is still Gumbel.
+        noise = gumbel.gumbel_noise(self.make_rng("noise"), block.stock_ids, self.centres)
+        scores, dynamics, relations = self.forecast(block, epoch, noise)
+        terms = {
+            "prediction": losses.prediction_loss(
+                scores, labels, where=block.present, mae_share=self.mae_share
+            ),
+            "l2": self.l2_weight * losses.squared_norm(self.variables["params"]),
+        }
+        if dynamics is not None and not self.no_jump_loss:
+            terms["jump"] = self.jump_weight * self.jump_loss(block, dynamics)
+        if relations is not None and self.sparsity_weight:
+            daily = relations.size_penalty if self.sparsity == "size" else relations.entropy_penalty
+            terms["sparsity"] = self.sparsity_weight * masked.mean(daily, block.present.any(1))
+        return terms
+
+    @nn.compact
+    def forecast(
+        self, block: Block, epoch: Int[Array, ""], noise: Float[Array, "centre stock"] | None = None
+    ) -> Forecast:
+        encoder = Encoder(
+            self.sliding, self.window, self.width, self.heads, self.hidden, name="encoder"
+        )
+        states = encoder(self.sequences(block.features.swapaxes(0, 1)))
+        enriched, dynamics = states, None
+        if not self.no_levy:
+            levy = LevyLayer(self.window, self.hawkes, name="levy")
+            enriched, dynamics = levy(states, self.sequences(block.jumps), block.mixture)
+
+        # The output row, and w_α of (39).
+        readout = self.param("readout", nn.initializers.normal(0.01), (self.width, 2))
+        bias = self.param("bias", nn.initializers.zeros, ())
+        days = self.summarise(states, enriched, readout, block.present)
+        if self.no_conv:
+            return Forecast(
+                jnp.einsum("dcs,c->ds", days.pooled, readout[:, 0]) + bias, dynamics, None
+            )
+        relations = self.relate(days, block, noise, gumbel.annealed_temperature(epoch))
+        return Forecast(relations.scores + bias, dynamics, relations)
+
+    def sequences(self, rows: Shaped[Array, "... row stock"]) -> Shaped[Array, "... step lane"]:
+        """What the encoder runs along: the rows as they are, or each day's window side by side."""
+        if self.sliding:
+            return rows
+        days = range(rows.shape[-2] - self.context)
+        return jnp.concatenate([rows[..., day : day + self.window, :] for day in days], -1)
+
+    def summarise(
+        self,
+        states: Float[Array, "width state lane"],
+        enriched: Float[Array, "width state lane"],
+        readout: Float[Array, "width 2"],
+        present: Bool[Array, "day stock"],
+    ) -> Days:
+        """Reduces each day's window of states by (23), (27) and (35)."""
+
+        def daily(series: Array, filters: np.ndarray) -> Float[Array, "day channel scale stock"]:
+            filtered = filter_windows(series, filters)
+            return jnp.moveaxis(filtered.reshape(*filtered.shape[:2], *present.shape), 2, 0)
+
+        def window_mean(series: Array) -> Float[Array, "day channel stock"]:
+            return daily(series, haar_filters([self.window], self.window))[:, :, 0]
+
+        spans = [1] if self.single_scale else [1, _WEEK, self.window]
+        scales = haar_filters(spans, self.window, details=self.haar_details)
+        return Days(
+            pooled=window_mean(enriched),
+            variance=window_mean(states**2) - window_mean(states) ** 2,
+            scales=daily(project(enriched, readout), scales),
+            present=present,
+        )
+
+    def relate(
+        self,
+        days: Days,
+        block: Block,
+        noise: Float[Array, "centre stock"] | None,
+        temperature: Float[Array, ""],
+    ) -> Relations:
+        fixed_gates = {0.0: self.static_only, 0.5: self.no_regime, 1.0: self.no_fusion}
+        fixed_gate = next((gate for gate, chosen in fixed_gates.items() if chosen), None)
+        layer = HypergraphLayer(
+            self.centres, self.chebyshev_terms, self.membership_over, fixed_gate, name="hypergraph"
+        )
+        predefined = hypergraph.listed_hyperedges(block.edge_of, block.edge_count)
+        return layer(days, predefined, noise, temperature)
+
+    def jump_loss(self, block: Block, dynamics: Dynamics) -> Float[Array, ""]:
+        """Equation (48), over the days on which a scored stock traded."""
+        steps, lanes = dynamics.intensity.shape
+        jumped = self.sequences(block.jumps)[-steps:] != 0
+        scored = block.present.reshape(-1, lanes).any(0, keepdims=True)
+        seen = self.sequences(block.traded)[-steps:] & scored
+        if self.jump_target == "same_day":
+            return losses.jump_loss(dynamics.base_intensity, jumped, where=seen)
+        return losses.jump_loss(dynamics.next_intensity[:-1], jumped[1:], where=seen[1:])

@@ -1,0 +1,97 @@
+"""Each day's hypergraph, and the convolution over it: equations (24)-(39)."""
+
+import math
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from jaxstock.models.layers import kernel_init
+from jaxstock.ops import gumbel, hypergraph, losses, masked
+
+MEMBERSHIPS = {"stocks": gumbel.membership_over_stocks, "centres": gumbel.membership_over_centres}
+
+
+class Days(NamedTuple):
+    pooled: Float[Array, "day width stock"]  # z of (23)
+    variance: Float[Array, "day width stock"]  # of the states over the window, for (27)
+    # Each scale X_j, projected on the output row and on w_α. θ is scalar and the head is
+    # linear, so convolving these two columns gives the same scores as convolving all.
+    scales: Float[Array, "day 2 scale stock"]
+    present: Bool[Array, "day stock"]
+
+
+class Relations(NamedTuple):
+    scores: Float[Array, "day stock"]
+    gate: Float[Array, " day"]  # p of (27)
+    membership: Float[Array, "day centre stock"]  # of (26)
+    size_penalty: Float[Array, " day"]
+    entropy_penalty: Float[Array, " day"]
+
+
+class HypergraphLayer(nn.Module):
+    centres: int
+    terms: int
+    membership_over: str
+    fixed_gate: float | None  # 0 keeps the predefined hyperedges only, 1 the dynamic ones
+
+    @nn.compact
+    def __call__(
+        self,
+        days: Days,
+        predefined: hypergraph.Hyperedges,
+        noise: Float[Array, "centre stock"] | None,
+        temperature: Float[Array, ""],
+    ) -> Relations:
+        theta = self.param("theta", _near_identity, (days.scales.shape[2], self.terms))
+
+        def relate(logits: Array, gate: Array, scales: Array, present: Array) -> Relations:
+            membership = MEMBERSHIPS[self.membership_over](logits, noise, temperature, present)
+            families = [(predefined, 1 - gate), (hypergraph.weighted_hyperedges(membership), gate)]
+            laplacian = hypergraph.scaled_laplacian(families, present)
+            sizes = jnp.concatenate([share * edges.sizes(present) for edges, share in families])
+            return Relations(
+                _convolve(laplacian, scales, theta, present),
+                gate,
+                membership,
+                losses.size_penalty(sizes),
+                losses.entropy_penalty(logits, where=present),
+            )
+
+        return jax.vmap(relate)(self.logits(days), self.gate(days), days.scales, days.present)
+
+    def logits(self, days: Days) -> Float[Array, "day centre stock"]:
+        """Equation (24) before its softmax, with the trained centres as keys."""
+        count, width, _ = days.pooled.shape
+        query = self.param("query", kernel_init, (width, width))
+        centres = self.param("centres", nn.initializers.normal(1.0), (width, self.centres))
+        keys = (query @ centres).T / math.sqrt(width)
+        return jnp.broadcast_to(keys, (count, *keys.shape)) @ days.pooled
+
+    def gate(self, days: Days) -> Float[Array, " day"]:
+        """Equation (27)."""
+        if self.fixed_gate is not None:
+            return jnp.full(len(days.present), self.fixed_gate)
+        parts = (days.variance, days.pooled)
+        market = jnp.hstack([masked.mean(part, days.present[:, None], 2) for part in parts])
+        regime = self.param("regime", nn.initializers.normal(0.02), market.shape[1:])
+        return nn.sigmoid(market @ regime + self.param("regime_bias", nn.initializers.zeros, ()))
+
+
+def _convolve(
+    laplacian: hypergraph.Operator,
+    scales: Float[Array, "2 scale stock"],
+    theta: Float[Array, "scale term"],
+    present: Bool[Array, " stock"],
+) -> Float[Array, " stock"]:
+    """Equations (37)-(39) for one day."""
+    values, salience = hypergraph.chebyshev_convolution(
+        laplacian, scales.reshape(-1, len(present)), jnp.tile(theta, (2, 1))
+    ).reshape(scales.shape)
+    return nn.softmax(masked.mean(salience, present[None], 1)) @ values
+
+
+def _near_identity(key: PRNGKeyArray, shape: tuple[int, int]) -> Float[Array, "scale term"]:
+    return (0.1 * jax.random.normal(key, shape)).at[:, 0].add(1)
