@@ -1,0 +1,26 @@
+"""The default LévyHyper. docs/model.md gives the reason for each departure from the paper."""
+
+from jaxstock.config import default_config
+
+
+def get_config():
+    config = default_config("levyhyper")
+
+    config.data.universe = "members"
+    config.data.year_long_features = True
+    config.data.rank_features = True
+    config.data.rank_labels = True
+    config.phases.expanding = True
+
+    config.model.encoder = "sliding"
+    config.model.membership_over = "centres"
+    config.model.jump_target = "next_day"
+    config.model.sparsity = "entropy"
+    config.model.sparsity_weight = 0.0
+
+    config.train.selection = "averaging"
+    config.train.block_days = 41
+    config.train.epochs = 8
+    config.train.steps_per_epoch = 20
+    config.train.learning_rate = 3e-3
+    return config

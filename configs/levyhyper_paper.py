@@ -1,0 +1,10 @@
+"""LévyHyper as its paper prints it."""
+
+from jaxstock.config import default_config
+
+
+def get_config():
+    config = default_config("levyhyper")
+    config.name = "levyhyper_paper"
+    config.backtest.fill = "same_close"
+    return config

@@ -1,0 +1,5 @@
+import sys
+
+from jaxstock.cli import main
+
+sys.exit(main())

@@ -1,0 +1,85 @@
+"""The Python interface. The command line only parses arguments and calls this."""
+
+import hashlib
+import json
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from jaxstock.config import ConfigSource, Settings, load_config
+from jaxstock.data.simulator import simulate
+from jaxstock.data.tables import Source
+from jaxstock.errors import InputError, TrainingError
+from jaxstock.report.html import render_report
+from jaxstock.report.progress import training_progress
+from jaxstock.study.run import Run, open_market
+from jaxstock.study.walk_forward import Study
+from jaxstock.training.placement import configure_devices
+from jaxstock.training.run_folder import RunFolder, replacing
+
+__all__ = [
+    "InputError",
+    "Run",
+    "TrainingError",
+    "configure_devices",
+    "load_config",
+    "load_run",
+    "simulate",
+    "train",
+]
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    config: ConfigSource,
+    data: Source | None = None,
+    out: str | Path | None = None,
+    *,
+    sectors: Source | None = None,
+    membership: Source | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    progress: bool = True,
+) -> Run:
+    """Runs a walk-forward study and writes its run folder.
+
+    Args:
+        config: a preset's name, a config file or a ConfigDict.
+        data: bars, as a file, a folder or a long DataFrame. Without it, a simulated market.
+        out: the run folder. By default it is under `runs/`, named after the config and the data.
+            If it holds part of the same study, the finished runs are kept.
+        sectors: a table of `ticker` and `sector`.
+        membership: a table of `ticker`, `start` and `end`.
+        overrides: settings to change, such as `{"train.seeds": 5}`.
+        progress: whether to show progress on standard error.
+    """
+    settings = Settings.of(load_config(config, overrides).to_dict())
+    study = Study.plan(settings, open_market(settings, data, sectors, membership))
+    manifest = study.manifest()
+    folder = RunFolder(Path(out) if out is not None else _default_folder(settings, manifest))
+    with folder.claim(settings.config, manifest):
+        if study.market.simulated:
+            log.warning("No data was given, so this study runs on a simulated market.")
+        for note in study.notes:
+            log.warning(note)
+        with training_progress(progress) as on_progress:
+            predictions, metrics, ledgers = study.run(folder, on_progress)
+        with replacing(folder.path / "predictions.parquet") as draft:
+            predictions.to_parquet(draft, index=False)
+        with replacing(folder.path / "report.html") as draft:
+            draft.write_text(render_report(settings.config, manifest, metrics, ledgers), "utf-8")
+        folder.write_json("metrics.json", metrics)  # last: it marks the run as finished
+    return Run(folder.path)
+
+
+def load_run(path: str | Path) -> Run:
+    """Opens a finished run folder. No code from the folder is executed."""
+    return Run(path)
+
+
+def _default_folder(settings: Settings, manifest: dict[str, Any]) -> Path:
+    identity = json.dumps([settings.config, manifest["data"]["fingerprint"]], sort_keys=True)
+    name = re.sub(r"[^\w-]", "_", settings.name)
+    return Path("runs") / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"

@@ -1,0 +1,135 @@
+"""Configs: ml-collections for users to edit, checked into typed settings for the code."""
+
+import dataclasses
+import difflib
+import math
+import runpy
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ml_collections import ConfigDict
+
+from jaxstock.data.panel import DataSettings
+from jaxstock.data.phases import PhaseSettings
+from jaxstock.data.simulator import SimulationSettings
+from jaxstock.errors import InputError, require, require_choice
+from jaxstock.evaluation.backtest import BacktestSettings
+from jaxstock.models import MODELS
+from jaxstock.models.ranker import Ranker
+from jaxstock.training.trainer import TrainSettings
+
+ConfigSource = str | Path | ConfigDict
+
+_SECTIONS: dict[str, type] = {
+    "data": DataSettings,
+    "phases": PhaseSettings,
+    "train": TrainSettings,
+    "backtest": BacktestSettings,
+    "simulation": SimulationSettings,
+}
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """A checked config. A setting that it leaves out, as an older run's may, takes its default."""
+
+    config: dict[str, Any]
+    name: str
+    model: Ranker
+    data: DataSettings
+    phases: PhaseSettings
+    train: TrainSettings
+    backtest: BacktestSettings
+    simulation: SimulationSettings
+
+    @classmethod
+    def of(
+        cls, config: Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+    ) -> "Settings":
+        given = _flatten(config) | dict(overrides or {})
+        values = default_config(given.get("model.name", "levyhyper")).to_dict()
+        defaults = _flatten(values)
+        for key, value in given.items():
+            require(key in defaults, f"There is no setting {key}.{_suggestion(key, defaults)}")
+            section, _, name = key.rpartition(".")
+            (values[section] if section else values)[name] = _convert(key, value, defaults[key])
+        fields = dict(values["model"])
+        model = MODELS[fields.pop("name")](**fields)
+        sections = {section: kind(**values[section]) for section, kind in _SECTIONS.items()}
+        return cls(values, values["name"], model, **sections)
+
+    @property
+    def seeds(self) -> range:
+        return range(self.train.first_seed, self.train.first_seed + self.train.seeds)
+
+
+def default_config(model: str) -> ConfigDict:
+    """Every setting at its default: where a config file starts from."""
+    require_choice("model.name", model, MODELS)
+    sections = {name: _defaults(kind) for name, kind in _SECTIONS.items()}
+    return ConfigDict(
+        {"name": model, "model": {"name": model} | _defaults(MODELS[model])} | sections
+    )
+
+
+def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+    """A preset by name, or a Python file with `get_config()`, changed by dotted `overrides`."""
+    config = source if isinstance(source, ConfigDict) else _run_config_file(str(source))
+    return ConfigDict(Settings.of(config.to_dict(), overrides).config)
+
+
+def _presets() -> dict[str, Path]:
+    package = Path(__file__).parent
+    folder = package / "presets"  # where the wheel puts the checkout's configs/
+    folder = folder if folder.is_dir() else package.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.py"))}
+
+
+def _run_config_file(name: str) -> ConfigDict:
+    presets = _presets()
+    path = presets.get(name, Path(name))
+    require(
+        path.is_file(),
+        f"{name} is neither a config file nor a preset ({', '.join(presets)})."
+        + _suggestion(path.stem, presets),
+    )
+    try:
+        return ConfigDict(runpy.run_path(str(path))["get_config"]())
+    except Exception as error:
+        raise InputError(f"{path}: get_config() failed: {error!r}") from error
+
+
+def _defaults(kind: type) -> dict[str, Any]:
+    flax_own = ("parent", "name")
+    return {f.name: f.default for f in dataclasses.fields(kind) if f.name not in flax_own}
+
+
+def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in config.items():
+        nested = isinstance(value, Mapping)
+        flat |= _flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat
+
+
+def _suggestion(wrong: str, known: Iterable[str]) -> str:
+    known = list(known)
+    misplaced = [name for name in known if name.endswith("." + wrong.split(".")[-1])]
+    close = misplaced or difflib.get_close_matches(wrong, known, n=1)
+    return f" Did you mean {close[0]}?" if close else ""
+
+
+def _convert(key: str, value: Any, default: Any) -> Any:
+    """Values arrive as text from the command line, so all are read through their text."""
+    text, kind = str(value), type(default)
+    try:
+        if kind is bool:
+            return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
+        converted = kind(text)
+        if kind is str or math.isfinite(converted):
+            return converted
+    except (KeyError, ValueError):
+        pass
+    raise InputError(f"{key} must be {_KINDS[kind]}, not {value!r}.")

@@ -1,0 +1,120 @@
+"""Daily rebalanced portfolios, with costs on what is really traded: equations (56)-(58)."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from jaxstock.data.market import Grid, Market, Mask, forward_returns
+from jaxstock.errors import require_at_least, require_choice
+from jaxstock.evaluation.metrics import Daily, top
+
+COSTS_BPS = (0, 10, 20)
+UNIVERSE = "equal-weight universe"
+
+
+@dataclasses.dataclass(frozen=True)
+class BacktestSettings:
+    fill: str = "next_open"
+    long_only: int = 20
+    long_short: int = 10
+
+    def __post_init__(self) -> None:
+        require_choice("backtest.fill", self.fill, ("next_open", "next_close", "same_close"))
+        require_at_least(1, "backtest", self, "long_only", "long_short")
+
+    @property
+    def delay(self) -> int:
+        """Days from a score to its fill."""
+        return 0 if self.fill == "same_close" else 1
+
+    def prices(self, market: Market) -> Grid:
+        return market.open if self.fill == "next_open" else market.close
+
+
+class Ledger(NamedTuple):
+    """One entry for each holding period, from one fill to the next."""
+
+    dates: pd.DatetimeIndex  # on which the period ends
+    gross: Daily
+    traded: Daily  # value bought plus value sold, as a share of equity
+
+    def net(self, cost_bps: float) -> Daily:
+        return (1 - cost_bps / 1e4 * self.traded) * (1 + self.gross) - 1
+
+
+def backtest(scores: Grid, market: Market, settings: BacktestSettings) -> dict[str, Ledger]:
+    """Trades each portfolio from the first scored day to the last. Unscored stocks are NaN."""
+    scored = np.flatnonzero(~np.isnan(scores).all(1))
+    # A period is booked only if the fill that ends it lies within the data.
+    stop = min(scored[-1] + 1, len(scores) - 1 - settings.delay)
+    signals = np.arange(scored[0], stop)
+    fills = signals + settings.delay
+    returns = np.nan_to_num(forward_returns(settings.prices(market), 1)[fills])
+    traded = market.traded
+    delisted = ~np.maximum.accumulate(traded[::-1])[::-1][fills]
+    halted = ~traded[fills] & ~delisted
+    return {
+        name: Ledger(
+            market.dates[fills + 1], *rebalance(np.where(delisted, 0, targets), returns, halted)
+        )
+        for name, targets in target_weights(scores[signals], settings).items()
+    }
+
+
+def target_weights(scores: Grid, settings: BacktestSettings) -> dict[str, Grid]:
+    """Equal weights. Each side of the long-short portfolio is as large as the equity."""
+    scored = ~np.isnan(scores)
+    per_side = np.minimum(settings.long_short, scored.sum(1, keepdims=True) // 2)
+    longs = top(scores, scored, per_side)
+    shorts = top(-scores, scored & ~longs, per_side)
+
+    def equal(chosen: Mask) -> Grid:
+        return chosen / np.maximum(chosen.sum(1, keepdims=True), 1)
+
+    return {
+        f"top {settings.long_only}": equal(top(scores, scored, settings.long_only)),
+        f"long-short {settings.long_short}": equal(longs) - equal(shorts),
+        UNIVERSE: equal(scored),
+    }
+
+
+def rebalance(targets: Grid, returns: Grid, halted: Mask) -> tuple[Daily, Daily]:
+    """Gross returns and value traded, when weights drift between fills.
+
+    A halted stock can be neither bought nor sold. An order for it stays in cash, and a position
+    in it ties up its share of the capital.
+    """
+    gross, traded = np.zeros((2, len(targets)))
+    held = np.zeros(targets.shape[1])
+    for day, (target, change, frozen) in enumerate(zip(targets, returns, halted, strict=True)):
+        weights = np.where(frozen, held, 0)
+        for side in (1, -1):
+            orders = np.where(frozen, 0, np.maximum(side * target, 0))
+            free = max(1 - np.maximum(side * weights, 0).sum(), 0)
+            weights = weights + side * orders * min(1, free / max(orders.sum(), 1e-12))
+        traded[day] = np.abs(weights - held).sum()
+        gross[day] = max(weights @ change, -1)
+        if gross[day] == -1:  # shorts can lose more than all; then there is nothing left to trade
+            break
+        held = weights * (1 + change) / (1 + gross[day])
+    return gross, traded
+
+
+def periods_per_year(dates: pd.DatetimeIndex) -> float:
+    return (len(dates) - 1) * 365.25 / (dates[-1] - dates[0]).days
+
+
+def performance(returns: Float[np.ndarray, " period"], periods: float) -> dict[str, float]:
+    """Annualised return (56), annualised Sharpe ratio (57) and maximum drawdown (58)."""
+    if len(returns) < 2:
+        return dict.fromkeys(("annual_return", "sharpe", "max_drawdown"), np.nan)
+    equity = np.cumprod(np.r_[1, 1 + returns])
+    spread = returns.std(ddof=1)
+    return {
+        "annual_return": equity[-1] ** (periods / len(returns)) - 1,
+        "sharpe": returns.mean() / spread * np.sqrt(periods) if spread else np.nan,
+        "max_drawdown": np.max(1 - equity / np.maximum.accumulate(equity)),
+    }

@@ -1,0 +1,58 @@
+"""Daily ranking metrics: equations (53)-(55).
+
+Each compares the stocks that have both a score and a return, and is NaN on a day with too few.
+"""
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxstock.data.market import Grid, Mask
+from jaxstock.data.ranks import daily_ranks
+
+Daily = Float[np.ndarray, " day"]
+
+
+def information_coefficient(scores: Grid, returns: Grid) -> Daily:
+    """Equation (53): Pearson's correlation. Equal scores count as zero, equal returns as NaN."""
+    both = _both(scores, returns)
+    count = np.maximum(both.sum(1, keepdims=True), 1)
+
+    def centred(grid: Grid) -> Grid:
+        grid = np.where(both, grid.astype(float), 0)
+        return np.where(both, grid - grid.sum(1, keepdims=True) / count, 0)
+
+    scores, returns = centred(scores), centred(returns)
+    score_norm, return_norm = np.linalg.norm(scores, axis=1), np.linalg.norm(returns, axis=1)
+    correlation = (scores * returns).sum(1) / np.maximum(score_norm * return_norm, 1e-30)
+    return np.where(return_norm > 1e-12, correlation, np.nan)
+
+
+def rank_information_coefficient(scores: Grid, returns: Grid) -> Daily:
+    """Equation (54): Spearman's correlation, with ties averaged."""
+    both = _both(scores, returns)
+    return information_coefficient(daily_ranks(scores, both), daily_ranks(returns, both))
+
+
+def precision_at_k(scores: Grid, returns: Grid, k: int) -> Daily:
+    """Equation (55): the share of the top k by score that are in the top k by return."""
+    both = _both(scores, returns)
+    return _share_of_top(top(returns, both, k), scores, both, k)
+
+
+def hit_rate_at_k(scores: Grid, returns: Grid, k: int) -> Daily:
+    """The share of the top k by score that rose."""
+    return _share_of_top(returns > 0, scores, _both(scores, returns), k)
+
+
+def top(values: Grid, among: Mask, k: int | np.ndarray) -> Mask:
+    """Each day's k highest of the chosen stocks. Ties go to the first."""
+    order = np.argsort(np.where(among, -values, np.inf), axis=1, kind="stable")
+    return among & (order.argsort(axis=1) < k)
+
+
+def _share_of_top(hits: Mask, scores: Grid, among: Mask, k: int) -> Daily:
+    return np.where(among.sum(1) >= k, (top(scores, among, k) & hits).sum(1) / k, np.nan)
+
+
+def _both(scores: Grid, returns: Grid) -> Mask:
+    return ~np.isnan(scores) & ~np.isnan(returns)

@@ -1,0 +1,88 @@
+"""A study's scores, reduced to the figures of `metrics.json`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.data.market import Grid, Market, forward_returns, lagged
+from jaxstock.data.phases import Phase
+from jaxstock.evaluation import metrics, statistics
+from jaxstock.evaluation.backtest import (
+    COSTS_BPS,
+    BacktestSettings,
+    Ledger,
+    performance,
+    periods_per_year,
+)
+
+_TOP_SIZES = (10, 20)
+
+
+class Scorecard:
+    """Measures [day, stock] scores on the test days of a market's phases."""
+
+    def __init__(
+        self, market: Market, phases: Sequence[Phase], horizon: int, fills: BacktestSettings
+    ) -> None:
+        self._days = np.concatenate([phase.test for phase in phases])
+        self._phases = np.concatenate([[phase.number] * len(phase.test) for phase in phases])
+        self._horizon = horizon
+        self._returns = forward_returns(market.close, horizon)[self._days]
+        from_fill = lagged(forward_returns(fills.prices(market), horizon), -fills.delay)
+        self._fill_returns = from_fill[self._days]
+
+    def daily(self, scores: Grid) -> pd.DataFrame:
+        """One row for each test day, indexed by its phase."""
+        scores = scores[self._days]
+        columns = {}
+        for prefix, returns in (("", self._returns), ("fill_", self._fill_returns)):
+            columns[f"{prefix}ic"] = metrics.information_coefficient(scores, returns)
+            columns[f"{prefix}rank_ic"] = metrics.rank_information_coefficient(scores, returns)
+        for k in _TOP_SIZES:
+            columns[f"precision_at_{k}"] = metrics.precision_at_k(scores, self._returns, k)
+            columns[f"hit_rate_at_{k}"] = metrics.hit_rate_at_k(scores, self._returns, k)
+        return pd.DataFrame(columns, pd.Index(self._phases, name="phase"))
+
+    def summarise(self, ensemble: Grid, seeds: Mapping[int, Grid]) -> dict[str, Any]:
+        """Means per phase and then over phases, for the ensemble and for each seed."""
+        daily = self.daily(ensemble)
+        by_phase = daily.groupby("phase").mean()
+        spread = {
+            name: {
+                "std": by_phase[name].std(),
+                "interval": statistics.bootstrap_interval(by_phase[name].dropna().to_numpy()),
+                # Bartlett's weights fade out, so they must reach well past the labels' overlap.
+                "daily_interval": statistics.newey_west_interval(
+                    daily[name].dropna().to_numpy(), lags=4 * self._horizon
+                ),
+            }
+            for name in daily
+        }
+        return by_phase.mean().to_dict() | {
+            "spread": spread,
+            "phases": by_phase.reset_index().to_dict("records"),
+            "seeds": [
+                {"seed": seed} | self.daily(scores).groupby("phase").mean().mean().to_dict()
+                for seed, scores in seeds.items()
+            ],
+        }
+
+
+def summarise_ledgers(ledgers: Mapping[str, Ledger], market: Market) -> list[dict[str, Any]]:
+    """Turnover is half of what is bought and sold in a period: 1 replaces a long portfolio."""
+    periods = periods_per_year(market.dates)
+    return [
+        {"portfolio": name, "cost_bps": cost}
+        | performance(ledger.net(cost), periods)
+        | {"turnover": pd.Series(ledger.traded).mean() / 2}
+        for name, ledger in ledgers.items()
+        for cost in COSTS_BPS
+    ]
+
+
+def without_nan(figures: dict[str, Any]) -> dict[str, Any]:
+    """Plain JSON values, with None for what could not be measured."""
+    return dict(json.loads(json.dumps(figures), parse_constant=lambda _: None))

@@ -1,0 +1,1 @@
+"""What users read: the terminal, the HTML report and files of scores."""

@@ -1,0 +1,1 @@
+"""Whole studies, and forecasts from the run folders that they leave."""

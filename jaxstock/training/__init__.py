@@ -1,0 +1,1 @@
+"""The one trainer, the placement of its runs on devices, and the run folder."""

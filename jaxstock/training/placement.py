@@ -1,0 +1,82 @@
+"""Spreading independent runs over devices."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+Item = TypeVar("Item")
+
+_RUNS_PER_ACCELERATOR = 16
+_CPU_OPTIONS = {
+    "xla_cpu_prefer_vector_width": 512,  # ignored by processors without AVX-512
+    # This pass would remove the barriers of `ops.lanes.stored` before they have had their effect.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+}
+
+
+def configure_devices(count: int | None = None) -> None:
+    """Makes each CPU core, or `count` of them, a JAX device, so that each trains its own run.
+
+    Call it before the first JAX operation.
+    """
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    jax.config.update("jax_num_cpu_devices", count or cores or 1)
+
+
+class Placement:
+    """Runs go through in waves: one on each CPU device, or several vmapped on an accelerator."""
+
+    def __init__(
+        self, runs: int, devices: Sequence[Any] | None = None, per_device: int | None = None
+    ) -> None:
+        devices = (devices or jax.devices())[:runs]
+        self._on_cpu = devices[0].platform == "cpu"
+        at_most = per_device or (1 if self._on_cpu else _RUNS_PER_ACCELERATOR)
+        waves = -(-runs // (at_most * len(devices)))
+        self.per_device = -(-runs // (waves * len(devices)))
+        self.wave_size = self.per_device * len(devices)
+        self._mesh = Mesh(np.array(devices), ("runs",))
+
+    def waves(self, runs: Sequence[Item]) -> Iterator[Sequence[Item]]:
+        for start in range(0, len(runs), self.wave_size):
+            yield runs[start : start + self.wave_size]
+
+    def share(self, tree: Item) -> Item:
+        """The same arrays on every device."""
+        return jax.device_put(tree, NamedSharding(self._mesh, PartitionSpec()))
+
+    def stack(self, wave: Sequence[Item]) -> Item:
+        """One tree with a leading axis of runs. Copies of the last run fill a short wave."""
+        full = [*wave, *[wave[-1]] * (self.wave_size - len(wave))]
+        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *full)
+        return jax.device_put(stacked, NamedSharding(self._mesh, PartitionSpec("runs")))
+
+    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Lifts `function(shared, *arguments)` for one run to stacked arguments and results."""
+
+        def on_device(shared: Any, arguments: Any) -> Any:
+            if self.per_device > 1:
+                return jax.vmap(lambda own: function(shared, *own))(arguments)
+            result = function(shared, *jax.tree.map(lambda leaf: leaf[0], arguments))
+            return jax.tree.map(lambda leaf: leaf[None], result)
+
+        # With `check_vma`, the gradient of anything shared would be summed across the runs.
+        sharded = jax.shard_map(
+            on_device,
+            mesh=self._mesh,
+            in_specs=(PartitionSpec(), PartitionSpec("runs")),
+            out_specs=PartitionSpec("runs"),
+            check_vma=False,
+        )
+        compiled = jax.jit(sharded, compiler_options=_CPU_OPTIONS if self._on_cpu else None)
+        return lambda shared, *arguments: compiled(shared, arguments)
+
+
+def unstack(stacked: Item, count: int) -> list[Item]:
+    """The first `count` runs of a stacked tree, as NumPy arrays."""
+    on_host = jax.device_get(stacked)
+    return [jax.tree.map(lambda leaf, run=run: leaf[run, ...], on_host) for run in range(count)]

@@ -1,0 +1,198 @@
+"""The one trainer. An epoch is one compiled scan; the host only watches and hands on results."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from jaxstock.errors import TrainingError, require, require_at_least, require_choice
+from jaxstock.training.placement import Placement, unstack
+
+Params = Any
+Scalar = Float[Array, ""]
+Record = dict[str, Scalar]  # an epoch's mean loss terms, and its `validation` score
+
+
+@dataclasses.dataclass(frozen=True)
+class TrainSettings:
+    seeds: int = 3
+    first_seed: int = 0
+    epochs: int = 10
+    steps_per_epoch: int = 100
+    block_days: int = 1
+    learning_rate: float = 1e-3
+    clip_norm: float = 1.0
+    selection: str = "early_stopping"
+    patience: int = 3
+    average_after: float = 0.25
+
+    def __post_init__(self) -> None:
+        counts = ("seeds", "epochs", "steps_per_epoch", "block_days", "patience")
+        require_at_least(1, "train", self, *counts)
+        require(0 <= self.first_seed < 2**31 - self.seeds, "train.first_seed is out of range.")
+        require(self.learning_rate > 0, "train.learning_rate must be positive.")
+        require(self.clip_norm > 0, "train.clip_norm must be positive.")
+        require(0 <= self.average_after < 1, "train.average_after must be from 0 to below 1.")
+        require_choice("train.selection", self.selection, ("early_stopping", "averaging"))
+
+
+class Weights(NamedTuple):
+    params: Params
+    epoch: Int[Array, ""]  # the last that went into them, counted from 1
+
+
+class Task(Protocol):
+    """What is learned. `shared` holds the arrays of all runs, and `own` those of one."""
+
+    def init(self, shared: Any, own: Any, key: PRNGKeyArray) -> Params: ...
+
+    def sample(self, own: Any, key: PRNGKeyArray, steps: int) -> Any:
+        """Says what each step of an epoch trains on, along a leading axis."""
+
+    def losses(
+        self, weights: Weights, shared: Any, own: Any, sampled: Any, key: PRNGKeyArray
+    ) -> dict[str, Scalar]: ...
+
+    def validate(self, weights: Weights, shared: Any, own: Any) -> Scalar:
+        """Higher is better."""
+
+
+class Job(NamedTuple):
+    """One run: a phase, a seed and a setting."""
+
+    name: str
+    seed: tuple[int, int]
+    own: Any
+
+
+class Trained(NamedTuple):
+    weights: Weights
+    history: dict[str, Float[np.ndarray, " epoch"]]
+
+
+class State(NamedTuple):
+    params: Params
+    optimiser: optax.OptState
+    epoch: Int[Array, ""]
+    kept: Weights
+    best_score: Scalar
+    stopped: Bool[Array, ""]
+
+
+class Trainer:
+    def __init__(self, task: Task, settings: TrainSettings, placement: Placement) -> None:
+        self.task, self.settings, self.placement = task, settings, placement
+        # On one flat vector, the update is a few loops rather than a few for each parameter.
+        self.optimiser = optax.flatten(
+            optax.chain(
+                optax.clip_by_global_norm(settings.clip_norm), optax.adam(settings.learning_rate)
+            )
+        )
+        self.start = placement.compile(self._start)
+        self.advance = placement.compile(self._advance)
+
+    def train(
+        self, shared: Any, jobs: Sequence[Job], on_progress: Callable[[float], None] | None = None
+    ) -> Iterator[Trained]:
+        """Yields each job's result as its wave ends. Progress is the number of jobs done."""
+        shared = self.placement.share(shared)
+        done = 0
+        for wave in self.placement.waves(jobs):
+            own, seeds = self.placement.stack([(job.own, np.int32(job.seed)) for job in wave])
+            state = self.start(shared, own, seeds)
+            records = []
+            for epoch in range(1, self.settings.epochs + 1):
+                state, record = self.advance(shared, own, seeds, state)
+                records.append(jax.device_get(record))
+                _require_finite(records[-1], wave, epoch)
+                finished = np.asarray(state.stopped).all()
+                if on_progress:
+                    on_progress(
+                        done + len(wave) * (1 if finished else epoch / self.settings.epochs)
+                    )
+                if finished:
+                    break
+            done += len(wave)
+            histories = jax.tree.map(lambda *values: np.stack(values, 1), *records)
+            for kept, last, history in unstack((state.kept, state.epoch, histories), len(wave)):
+                yield Trained(kept, {name: values[:last] for name, values in history.items()})
+
+    def _start(self, shared: Any, own: Any, seed: Int[Array, "2"]) -> State:
+        epoch = jnp.int32(0)
+        params = self.task.init(shared, own, _key(seed, epoch))
+        kept, worst = Weights(params, epoch), jnp.float32(-jnp.inf)
+        return State(params, self.optimiser.init(params), epoch, kept, worst, jnp.bool_(False))
+
+    def _advance(
+        self, shared: Any, own: Any, seed: Int[Array, "2"], state: State
+    ) -> tuple[State, Record]:
+        """One more epoch. A stopped run keeps its state while the rest of its wave goes on."""
+        epoch = state.epoch + 1
+        sample_key, noise_key = jax.random.split(_key(seed, epoch))
+        steps = self.settings.steps_per_epoch
+        (params, optimiser), terms = jax.lax.scan(
+            functools.partial(self._step, shared, own, epoch),
+            (state.params, state.optimiser),
+            (self.task.sample(own, sample_key, steps), jax.random.split(noise_key, steps)),
+        )
+        trained = state._replace(params=params, optimiser=optimiser, epoch=epoch)
+        select = self._average if self.settings.selection == "averaging" else self._keep_best
+        trained, score = select(trained, lambda weights: self.task.validate(weights, shared, own))
+        record = jax.tree.map(jnp.mean, terms) | {"validation": score}
+        unchanged = state, jax.tree.map(jnp.zeros_like, record)
+        return _choose(state.stopped, unchanged, (trained, record))
+
+    def _step(
+        self, shared: Any, own: Any, epoch: Array, carry: tuple[Params, Any], inputs: Any
+    ) -> tuple[tuple[Params, Any], Record]:
+        def objective(params: Params) -> tuple[Scalar, Record]:
+            terms = self.task.losses(Weights(params, epoch), shared, own, *inputs)
+            return jnp.stack(list(terms.values())).sum(), terms
+
+        params, optimiser = carry
+        gradients, terms = jax.grad(objective, has_aux=True)(params)
+        updates, optimiser = self.optimiser.update(gradients, optimiser, params)
+        return (optax.apply_updates(params, updates), optimiser), terms
+
+    def _average(self, state: State, validate: Callable[[Weights], Scalar]) -> tuple[State, Scalar]:
+        """The running mean of the weights at the end of each epoch, after the first few."""
+        skipped = int(self.settings.average_after * self.settings.epochs)
+        share = 1 / jnp.maximum(state.epoch - skipped, 1).astype(jnp.float32)
+        kept = Weights(
+            optax.incremental_update(state.params, state.kept.params, share), state.epoch
+        )
+        return state._replace(kept=kept), validate(kept)
+
+    def _keep_best(
+        self, state: State, validate: Callable[[Weights], Scalar]
+    ) -> tuple[State, Scalar]:
+        weights = Weights(state.params, state.epoch)
+        score = validate(weights)
+        kept, best = _choose(
+            score > state.best_score, (weights, score), (state.kept, state.best_score)
+        )
+        stopped = state.epoch - kept.epoch >= self.settings.patience
+        return state._replace(kept=kept, best_score=best, stopped=stopped), score
+
+
+def _key(seed: Int[Array, "2"], epoch: Int[Array, ""]) -> PRNGKeyArray:
+    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed[0]), seed[1]), epoch)
+
+
+def _choose(condition: Bool[Array, ""], if_true: Any, if_false: Any) -> Any:
+    return jax.tree.map(functools.partial(jnp.where, condition), if_true, if_false)
+
+
+def _require_finite(record: dict[str, np.ndarray], wave: Sequence[Job], epoch: int) -> None:
+    for position, job in enumerate(wave):
+        if broken := [name for name, values in record.items() if not np.isfinite(values[position])]:
+            raise TrainingError(
+                f"Training of {job.name} diverged: the loss is not finite in epoch {epoch} "
+                f"({', '.join(broken)}), so there are no scores. Try a lower train.learning_rate."
+            )
