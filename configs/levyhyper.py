@@ -16,7 +16,6 @@ def get_config():
     config.model.membership_over = "centres"
     config.model.jump_target = "next_day"
     config.model.sparsity = "entropy"
-    config.model.sparsity_weight = 0.0
 
     config.train.selection = "averaging"
     config.train.block_days = 41

@@ -117,7 +117,8 @@ def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def _suggestion(wrong: str, known: Iterable[str]) -> str:
     known = list(known)
     misplaced = [name for name in known if name.endswith("." + wrong.split(".")[-1])]
-    close = misplaced or difflib.get_close_matches(wrong, known, n=1)
+    misspelt = difflib.get_close_matches(wrong, known, cutoff=0.9)
+    close = misspelt or misplaced or difflib.get_close_matches(wrong, known)
     return f" Did you mean {close[0]}?" if close else ""
 
 

@@ -7,7 +7,7 @@ from jaxstock.data.market import Grid, carried_forward, lagged
 
 _SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
 _SPLIT_RATIOS = np.concatenate([1 / _SPLITS, _SPLITS])
-_RATIO_TOLERANCE = 1.05
+_RATIO_TOLERANCE = 0.07  # of the ratio's logarithm: 5% for a split of 2, 17% for one of 10
 _CALM_RANGE = 1.2  # high over low
 _CALM_VOLUME = 3  # times the median of the previous 20 days
 _LARGE_ADJUSTMENT = np.log(1.15)
@@ -40,7 +40,10 @@ def missed_splits(high: Grid, low: Grid, close: Grid, volume: Grid) -> Grid:
         usual_volume = pd.Series(volume[:day, stock]).dropna().tail(20).median()
         # A split multiplies the shares traded without any surge in interest.
         surge = volume[day, stock] * min(ratio, 1) / usual_volume
-        if bottom / _RATIO_TOLERANCE <= ratio <= top * _RATIO_TOLERANCE and surge < _CALM_VOLUME:
+        # The smaller the split, the likelier a real move of its size, and the stricter the test.
+        size = max(ratio, 1 / ratio)
+        slack = size**_RATIO_TOLERANCE
+        if surge < min(size, _CALM_VOLUME) and bottom / slack <= ratio <= top * slack:
             ratios[day, stock] = ratio
     return ratios
 

@@ -29,7 +29,7 @@ def jump_loss(
 ) -> Float[Array, ""]:
     """Equation (48): the mean of (λ − 1[jump])²."""
     chex.assert_equal_shape([intensity, jumped, where])
-    return masked.mean((intensity - jumped.astype(intensity.dtype)) ** 2, where)
+    return masked.mean((intensity - jumped.astype(jnp.float32)) ** 2, where)
 
 
 def squared_norm(params: chex.ArrayTree) -> Float[Array, ""]:

@@ -12,8 +12,7 @@ def mean(
     values: Float[Array, "..."], where: Bool[Array, "..."], axis: int | None = None
 ) -> Float[Array, "..."]:
     """The mean of the chosen values, or zero if none is chosen. `where` broadcasts."""
-    where = jnp.broadcast_to(where, values.shape)
-    count = where.sum(axis, dtype=values.dtype)
+    count = jnp.broadcast_to(where, values.shape).sum(axis)
     return jnp.where(where, values, 0).sum(axis) / jnp.maximum(count, 1)
 
 

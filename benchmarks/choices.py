@@ -1,0 +1,46 @@
+"""The development table of docs/results.md: variants of both presets on the first seven phases.
+
+    python benchmarks/choices.py --data PATH/india
+
+The last three phases of that market are never scored here. Finished studies are reused.
+"""
+
+import argparse
+import logging
+
+import numpy as np
+
+import jaxstock
+
+DEVELOPMENT = {"phases.end": "2012-12", "phases.count": 7, "train.seeds": 2}
+VARIANTS = [
+    ("levyhyper", {}),
+    ("levyhyper", {"train.learning_rate": 1e-3}),
+    ("levyhyper", {"train.learning_rate": 1e-2}),
+    ("levyhyper", {"train.steps_per_epoch": 40}),
+    ("levyhyper", {"model.sparsity_weight": 0.0}),
+    ("levyhyper", {"train.selection": "early_stopping"}),
+    ("levyhyper_paper", {"train.learning_rate": 1e-3}),
+    ("levyhyper_paper", {"train.learning_rate": 1e-4}),
+]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", required=True)
+    options = parser.parse_args()
+    logging.getLogger("jaxstock").setLevel(logging.ERROR)
+    jaxstock.configure_devices()
+
+    print("| Preset | Change | Validation | RankIC | RankIC from the fill |\n|---|---|---|---|---|")
+    for preset, change in VARIANTS:
+        overrides = DEVELOPMENT | {"backtest.fill": "next_open"} | change
+        metrics = jaxstock.train(preset, options.data, overrides=overrides, progress=False).metrics
+        kept = [run["validation"][run["kept_epoch"] - 1] for run in metrics["training"]]
+        label = ", ".join(f"`{name}={value}`" for name, value in change.items()) or "none"
+        figures = (np.mean(kept), metrics["rank_ic"], metrics["fill_rank_ic"])
+        print(f"| `{preset}` | {label} | {' | '.join(f'{x:.3f}' for x in figures)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

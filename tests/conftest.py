@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxstock
+
+jaxstock.configure_devices(2)
+jax.config.update("jax_numpy_rank_promotion", "raise")
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compilation_cache(tmp_path_factory):
+    # Most studies here share their shapes, and compiling takes longer than training.
+    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("the real market data is not beside the checkout")
+    return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def small():
+    """Overrides for a study of two phases that trains in a moment."""
+    return {
+        "phases.count": 2,
+        "phases.train_months": 12,
+        "phases.validation_months": 2,
+        "phases.test_months": 3,
+        "phases.end": "2024-12",
+        "model.window": 6,
+        "model.width": 8,
+        "model.heads": 2,
+        "model.hidden": 8,
+        "model.centres": 4,
+        "train.seeds": 2,
+        "train.epochs": 2,
+        "train.steps_per_epoch": 5,
+    }
+
+
+@pytest.fixture(scope="session")
+def simulation():
+    return jaxstock.simulate(stocks=32, months=24, signal=0.3)
+
+
+@pytest.fixture(scope="session")
+def run(simulation, small, tmp_path_factory):
+    out = tmp_path_factory.mktemp("run")
+    bars, sectors = simulation.bars, simulation.sectors
+    return jaxstock.train("levyhyper", bars, out, sectors=sectors, overrides=small)

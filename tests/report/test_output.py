@@ -1,0 +1,60 @@
+import copy
+import re
+
+import pandas as pd
+import pytest
+
+from jaxstock import InputError
+from jaxstock.report import tables
+from jaxstock.report.export import check_destination, write_scores
+from jaxstock.report.html import render_report
+from jaxstock.report.terminal import print_scores
+
+SCORES = pd.DataFrame(
+    {"date": pd.Timestamp("2024-01-02"), "ticker": ["=cmd()", "[/bold]"], "phase": 1, "score": 0.5}
+)
+
+
+def test_the_report_holds_both_charts_and_needs_no_network(run):
+    page = (run.path / "report.html").read_text("utf-8")
+    assert all(part in page for part in ('id="phase-chart"', 'id="equity-chart"'))
+    assert '"name":"equal-weight universe"' in page
+    assert f"<td>{run.metrics['rank_ic']:.3f}</td>" in page
+    assert not re.search(r"<(script|link)[^>]* (src|href)=", page)
+
+
+def test_users_text_stays_text(run, tmp_path, capsys):
+    manifest, attack = copy.deepcopy(run.manifest), "<img src=x onerror=alert(1)>"
+    repair = {"date": "2024-01-02", "ticker": attack, "repair": "missed split", "factor": 2}
+    manifest["data"] |= {"source": attack, "notes": [attack], "repairs": [repair]}
+    page = render_report(run.config | {"name": attack}, manifest, run.metrics, {})
+    assert attack not in page
+    assert "<td>&lt;img src=x" in page
+
+    write_scores(SCORES, tmp_path / "scores.csv")
+    assert list(pd.read_csv(tmp_path / "scores.csv")["ticker"]) == ["'=cmd()", "[/bold]"]
+    print_scores(SCORES, None)
+    assert "[/bold]" in capsys.readouterr().out
+
+
+def test_scores_replace_only_earlier_scores(run, tmp_path):
+    write_scores(SCORES, tmp_path / "scores.parquet")
+    check_destination(tmp_path / "scores.parquet")
+    (tmp_path / "bars.csv").write_text("date,ticker,close\n2024-01-02,A,1\n")
+    for path in (tmp_path / "bars.csv", run.path / "predictions.parquet"):
+        with pytest.raises(InputError, match="so it stays"):
+            check_destination(path)
+
+
+@pytest.mark.parametrize(
+    ("by_phase", "by_day", "finding"),
+    [
+        ((0.01, 0.03), (0.005, 0.035), "above noise"),
+        ((0.01, 0.03), (-0.005, 0.045), "within noise"),
+        (None, (-0.03, -0.01), "worse than chance"),
+        (None, None, "too few test days"),
+    ],
+)
+def test_the_verdict_goes_by_the_wider_interval(by_phase, by_day, finding):
+    spread = {"fill_rank_ic": {"interval": by_phase, "daily_interval": by_day}}
+    assert finding in tables.verdict({"fill_rank_ic": 0.02, "spread": spread})
