@@ -17,7 +17,7 @@ VARIANTS = [
     ("levyhyper", {}),
     ("levyhyper", {"train.learning_rate": 1e-3}),
     ("levyhyper", {"train.learning_rate": 1e-2}),
-    ("levyhyper", {"train.steps_per_epoch": 40}),
+    ("levyhyper", {"train.steps_per_epoch": 30}),
     ("levyhyper", {"model.sparsity_weight": 0.0}),
     ("levyhyper", {"train.selection": "early_stopping"}),
     ("levyhyper_paper", {"train.learning_rate": 1e-3}),

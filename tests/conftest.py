@@ -8,6 +8,7 @@ import jaxstock
 
 jaxstock.configure_devices(2)
 jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_disable_most_optimizations", True)  # arrays are tiny; compiling is not
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 

@@ -26,6 +26,7 @@ Residuals = tuple[
 # Sliding attention serves this many days from one copy of their keys. More days waste
 # masked products, and fewer copy each key more often.
 _CHUNK_DAYS = 10
+_CAUSAL_CHUNK_DAYS = 7
 
 
 def sinusoidal_positions(days: int, width: int) -> Float[np.ndarray, "width day"]:
@@ -42,8 +43,15 @@ def causal_attention(
 ) -> Float[Array, "head channel day stock"]:
     """Equations (15)-(16): softmax(QKᵀ / √d + M) V, where M hides later days."""
     chex.assert_equal_shape([queries, keys, values])
-    mask = jnp.where(np.tri(queries.shape[2], dtype=bool), 0.0, MASKED_LOGIT)
-    return _attend(queries[:, :, None], keys[:, :, None], values[:, :, None], mask[None])[:, :, 0]
+    days = queries.shape[2]
+    mask = jnp.where(np.tri(days, dtype=bool), 0.0, MASKED_LOGIT)[None]
+    # Early days skip the later keys altogether, which leaves out most of the masked triangle.
+    parts = []
+    for start in range(0, days, _CAUSAL_CHUNK_DAYS):
+        stop = start + _CAUSAL_CHUNK_DAYS
+        asking, seen = np.s_[:, :, None, start:stop], np.s_[:, :, None, :stop]
+        parts.append(_attend(queries[asking], keys[seen], values[seen], mask[:, start:stop, :stop]))
+    return jnp.concatenate(parts, 3)[:, :, 0]
 
 
 def sliding_attention(

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, Float
 
 Tree = TypeVar("Tree")
 
@@ -32,6 +32,24 @@ def fold(combine: Callable[[Array, Array], Array], values: Array, axis: int) -> 
 def sum_products(left: Array, right: Array, axis: int) -> Array:
     """Σ left · right over an axis; the other axes broadcast."""
     return functools.reduce(jnp.add, map(jnp.multiply, _slices(left, axis), _slices(right, axis)))
+
+
+@jax.custom_vjp
+def scale_channels(values: Float[Array, "channel *rest"], gain: Float[Array, "*rest"]) -> Array:
+    """values · gain, with the gain's gradient summed term by term."""
+    return values * gain[None]
+
+
+def _scale_forward(values: Array, gain: Array) -> tuple[Array, tuple[Array, Array]]:
+    return scale_channels(values, gain), (values, gain)
+
+
+def _scale_backward(residuals: tuple[Array, Array], cotangent: Array) -> tuple[Array, Array]:
+    values, gain, cotangent = stored((*residuals, cotangent))
+    return cotangent * gain[None], stored(sum_products(values, cotangent, 0))
+
+
+scale_channels.defvjp(_scale_forward, _scale_backward)
 
 
 def _slices(values: Array, axis: int) -> list[Array]:

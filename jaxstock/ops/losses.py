@@ -43,8 +43,7 @@ def size_penalty(sizes: Float[Array, " edge"]) -> Float[Array, ""]:
 
 
 def entropy_penalty(
-    logits: Float[Array, "centre stock"], *, where: Bool[Array, " stock"]
+    membership: Float[Array, "centre stock"], *, where: Bool[Array, " stock"]
 ) -> Float[Array, ""]:
-    """The mean entropy of a stock's choice of hyperedge: low when memberships are crisp."""
-    log_affinity = jax.nn.log_softmax(logits, axis=0)
-    return masked.mean(-(jnp.exp(log_affinity) * log_affinity).sum(0), where)
+    """The mean entropy of a stock's shares in the hyperedges: low when memberships are crisp."""
+    return len(membership) * masked.mean(-membership * jnp.log(membership + 1e-30), where[None])

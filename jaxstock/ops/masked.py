@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float
 
 # Finite, unlike -inf, so that a row with nothing to attend to yields no NaN.
@@ -11,9 +12,11 @@ MASKED_LOGIT = -1e30
 def mean(
     values: Float[Array, "..."], where: Bool[Array, "..."], axis: int | None = None
 ) -> Float[Array, "..."]:
-    """The mean of the chosen values, or zero if none is chosen. `where` broadcasts."""
-    count = jnp.broadcast_to(where, values.shape).sum(axis)
-    return jnp.where(where, values, 0).sum(axis) / jnp.maximum(count, 1)
+    """The mean of the chosen values, or zero if none is chosen. Axes of `where` may be 1."""
+    total = jnp.where(where, values, 0).sum(axis)
+    # Counting before broadcasting spares a pass over an array as large as the values.
+    repeats = np.size(values, axis) // np.size(where, axis)
+    return total / jnp.maximum(repeats * where.sum(axis), 1)
 
 
 def softmax(logits: Float[Array, "... n"], where: Bool[Array, "..."]) -> Float[Array, "... n"]:

@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from scipy.special import expit, softmax
-from scipy.stats import entropy, norm
+from scipy.special import entr, expit, softmax
+from scipy.stats import norm
 
 from jaxstock.errors import InputError
 from jaxstock.models import LevyHyper
@@ -161,7 +161,7 @@ def reference_day(model, params, block, day, noise=None):
     return found | {
         "scores": np.tensordot(alpha, convolved, 1) @ p["readout"][:, 0] + p["bias"],
         "size_penalty": np.mean(incidence.sum(0) ** 2),  # (50)
-        "entropy_penalty": entropy(affinity, axis=1).mean(),
+        "entropy_penalty": entr(dynamic).sum(1).mean(),
     }
 
 

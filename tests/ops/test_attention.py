@@ -28,9 +28,9 @@ def test_positions_follow_equation_14():
 class CausalAttentionTest(chex.TestCase):
     @chex.variants(with_jit=True, without_jit=True)
     def test_follows_equations_15_and_16(self):
-        queries, keys, values = normal(np.random.default_rng(0), 3, 2, 4, 6, 3)
+        queries, keys, values = normal(np.random.default_rng(0), 3, 2, 4, 9, 3)
         actual = self.variant(causal_attention)(queries, keys, values)
-        for head, day, stock in np.ndindex(2, 6, 3):
+        for head, day, stock in np.ndindex(2, 9, 3):
             past = np.s_[head, :, : day + 1, stock]
             expected = attend(queries[head, :, day, stock], keys[past], values[past])
             chex.assert_trees_all_close(actual[head, :, day, stock], expected, atol=1e-5)
@@ -51,7 +51,7 @@ def test_sliding_attention_sees_one_window(random, days):
 def test_backward_pass_matches_finite_differences(random):
     with jax.enable_x64():
         check_grads(
-            jax.jit(causal_attention), tuple(random.normal(size=(3, 2, 3, 5, 2))), 1, ["rev"]
+            jax.jit(causal_attention), tuple(random.normal(size=(3, 2, 3, 9, 2))), 1, ["rev"]
         )
         keys, values = random.normal(size=(2, 2, 3, 15, 2))
         arguments = (random.normal(size=(2, 3, 12, 2)), keys, values, random.normal(size=(2, 4)))

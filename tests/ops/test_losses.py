@@ -33,7 +33,7 @@ def test_size_penalty_follows_equation_50_without_empty_hyperedges():
 
 def test_entropy_penalty():
     shares = np.array([[0.5, 0.9, 0.2], [0.5, 0.1, 0.8]])
-    actual = losses.entropy_penalty(np.log(shares) + 3, where=WHERE)
+    actual = losses.entropy_penalty(shares, where=WHERE)
     chex.assert_trees_all_close(actual, stats.entropy(shares)[:2].mean(), atol=1e-6)
 
 

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float
 
 from jaxstock.models.layers import kernel_init, project
 from jaxstock.ops.intensity import decayed_sums
-from jaxstock.ops.lanes import stored
+from jaxstock.ops.lanes import scale_channels
 from jaxstock.ops.mixture import Mixture, jump_marks
 
 # Softplus of these gives λ = β = 0.05, the share of days that are jumps, and γ = 0.2 a day.
@@ -59,7 +59,7 @@ class LevyLayer(nn.Module):
 
         mark = self.param("mark", kernel_init, (len(memory), width))
         jump = self.param("jump", nn.initializers.normal(0.02), (width, width))
-        enriched = stored(states * nn.sigmoid(intensity)[None] + project(memory, mark @ jump))
+        enriched = scale_channels(states, nn.sigmoid(intensity)) + project(memory, mark @ jump)
         dynamics = Dynamics(
             jnp.tanh(drift), nn.softplus(volatility), base, intensity, next_intensity
         )

@@ -57,7 +57,7 @@ class HypergraphLayer(nn.Module):
                 gate,
                 membership,
                 losses.size_penalty(sizes),
-                losses.entropy_penalty(logits, where=present),
+                losses.entropy_penalty(membership, where=present),
             )
 
         return jax.vmap(relate)(self.logits(days), self.gate(days), days.scales, days.present)
