@@ -6,7 +6,7 @@ import math
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 from ml_collections import ConfigDict
 
@@ -19,7 +19,7 @@ from jaxstock.models import MODELS
 from jaxstock.models.ranker import Ranker
 from jaxstock.training.trainer import TrainSettings
 
-ConfigSource = str | Path | ConfigDict
+ConfigSource: TypeAlias = str | Path | ConfigDict
 
 _SECTIONS: dict[str, type] = {
     "data": DataSettings,
@@ -107,7 +107,7 @@ def _defaults(kind: type) -> dict[str, Any]:
 
 
 def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         nested = isinstance(value, Mapping)
         flat |= _flatten(value, f"{prefix}{key}.") if nested else {prefix + key: value}

@@ -86,7 +86,7 @@ def fit_mixture(sizes: Float[np.ndarray, " jump"], components: int) -> Mixture:
         order = model.means_.ravel().argsort()
         found = model.weights_, model.means_.ravel(), np.sqrt(model.covariances_.ravel())
         parameters = found[0][order], found[1][order], found[2][order]
-    return Mixture(*(values.astype(np.float32) for values in parameters))
+    return Mixture(*np.array(parameters, np.float32))
 
 
 def _missing_share(traded: Mask) -> Float[np.ndarray, " stock"]:

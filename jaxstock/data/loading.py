@@ -2,6 +2,7 @@
 
 import dataclasses
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -84,7 +85,7 @@ def _with_membership(market: Market, table: Table) -> Market:
     return dataclasses.replace(market, members=members, notes=notes)
 
 
-def _note_missing(market: Market, missing: np.ndarray, what: str) -> tuple[str, ...]:
+def _note_missing(market: Market, missing: Any, what: str) -> tuple[str, ...]:
     if not missing.any():
         return market.notes
     examples = ", ".join(market.tickers[missing][:3])

@@ -57,7 +57,7 @@ def _equity_chart(ledgers: Mapping[str, Ledger]) -> go.Figure:
     colours = iter((_BLUE, _ORANGE))
     for name, ledger in ledgers.items():
         colour = _GREY if name == UNIVERSE else next(colours)
-        curves = {name: (_SHOWN_COST_BPS, {"width": 2})}
+        curves: dict[str, tuple[int, Json]] = {name: (_SHOWN_COST_BPS, {"width": 2})}
         if name != UNIVERSE:
             curves[f"{name}, no costs"] = (0, {"width": 1, "dash": "dot"})
         for label, (cost, line) in curves.items():

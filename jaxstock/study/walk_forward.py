@@ -104,7 +104,11 @@ class Study:
         task = RankingTask.of(settings.model, settings.train.block_days, list(windows.values()))
         # Seeding by the month makes a phase the same whichever others are in the study.
         jobs = [
-            Job(f"phase {phase.number}, seed {seed}", (seed, phase.test_month), windows[phase])
+            Job(
+                f"phase {phase.number}, seed {seed}",
+                np.array([seed, phase.test_month]),
+                windows[phase],
+            )
             for phase, seed in keys
         ]
         trainer = Trainer(task, settings.train, Placement(len(jobs)))

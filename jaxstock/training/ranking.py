@@ -1,6 +1,7 @@
 """The task of ranking stocks by their coming return."""
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -81,8 +82,9 @@ class RankingTask:
     def validate(self, weights: Weights, shared: Panel, own: Windows) -> Scalar:
         """The mean daily correlation of the scores with the labels."""
         scores = self.score(shared, weights, own.fitted, own.validation, self.validation_days)
-        labels = _rows(shared.labels, *own.validation, self.validation_days, np.nan)
-        present = _rows(shared.universe, *own.validation, self.validation_days, False)
+        start, stop = own.validation
+        labels = _rows(shared.labels, start, stop, self.validation_days, np.nan)
+        present = _rows(shared.universe, start, stop, self.validation_days, False)
         daily = jax.vmap(masked.correlation)(scores, labels, where=present)
         return masked.mean(daily, present.any(1))
 
@@ -123,7 +125,7 @@ def score_runs(
     task = RankingTask(model, block_days, edge_count([fitted for _, fitted, _ in runs]))
     longest = max(len(days) for _, _, days in runs)
     placement = Placement(len(runs))
-    score = placement.compile(lambda *arguments: task.score(*arguments, days=longest))
+    score = placement.compile(functools.partial(task.score, days=longest))
     shared = placement.share(panel)
     results = []
     for wave in placement.waves(runs):

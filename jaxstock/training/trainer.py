@@ -67,7 +67,7 @@ class Job(NamedTuple):
     """One run: a phase, a seed and a setting."""
 
     name: str
-    seed: tuple[int, int]
+    seed: Int[np.ndarray, "2"]
     own: Any
 
 
@@ -104,7 +104,7 @@ class Trainer:
         shared = self.placement.share(shared)
         done = 0
         for wave in self.placement.waves(jobs):
-            own, seeds = self.placement.stack([(job.own, np.int32(job.seed)) for job in wave])
+            own, seeds = self.placement.stack([(job.own, job.seed) for job in wave])
             state = self.start(shared, own, seeds)
             records = []
             for epoch in range(1, self.settings.epochs + 1):

@@ -24,7 +24,7 @@ def setup(simulation, small):
 def train(setup, placement, panel=None):
     settings, whole, _, own = setup
     task = RankingTask.of(settings.model, settings.train.block_days, [own])
-    jobs = [Job("", (seed, 0), own) for seed in range(3)]
+    jobs = [Job("", np.array([seed, 0]), own) for seed in range(3)]
     return list(Trainer(task, settings.train, placement).train(panel or whole, jobs))
 
 

@@ -30,7 +30,7 @@ class Climb:
 
 def climb(peaks, per_device=None, on_progress=None, **settings):
     settings = TrainSettings(epochs=8, steps_per_epoch=4, learning_rate=0.25, **settings)
-    jobs = [Job(f"peak {peak}", (0, 0), np.float32(peak)) for peak in peaks]
+    jobs = [Job(f"peak {peak}", np.zeros(2, int), np.float32(peak)) for peak in peaks]
     trainer = Trainer(Climb(), settings, Placement(len(jobs), per_device=per_device))
     return list(trainer.train(np.float32(1), jobs, on_progress))
 
