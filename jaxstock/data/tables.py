@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import charset_normalizer
 import numpy as np
@@ -15,7 +16,7 @@ import pyarrow.csv
 
 from jaxstock.errors import InputError, require
 
-Source = str | Path | pd.DataFrame
+Source: TypeAlias = str | Path | pd.DataFrame
 SUFFIXES = (".parquet", ".csv", ".tsv", ".txt")
 
 # What each column may be called, best name first, in lower case and without punctuation.
