@@ -16,8 +16,7 @@ DEVELOPMENT = {"phases.end": "2012-12", "phases.count": 7, "train.seeds": 2}
 VARIANTS = [
     ("levyhyper", {}),
     ("levyhyper", {"train.learning_rate": 1e-3}),
-    ("levyhyper", {"train.learning_rate": 1e-2}),
-    ("levyhyper", {"train.steps_per_epoch": 30}),
+    ("levyhyper", {"train.steps_per_epoch": 10}),
     ("levyhyper", {"model.sparsity_weight": 0.0}),
     ("levyhyper", {"train.selection": "early_stopping"}),
     ("levyhyper_paper", {"train.learning_rate": 1e-3}),

@@ -20,6 +20,6 @@ def get_config():
     config.train.selection = "averaging"
     config.train.block_days = 61
     config.train.epochs = 8
-    config.train.steps_per_epoch = 15
+    config.train.steps_per_epoch = 20
     config.train.learning_rate = 3e-3
     return config

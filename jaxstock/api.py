@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxstock import __version__
 from jaxstock.config import ConfigSource, Settings, load_config
 from jaxstock.data.simulator import simulate
 from jaxstock.data.tables import Source
@@ -46,7 +47,7 @@ def train(
     """Runs a walk-forward study and writes its run folder.
 
     Args:
-        config: a preset's name, a config file or a ConfigDict.
+        config: a preset's name, a config file, or a ConfigDict or dict of settings.
         data: bars, as a file, a folder or a long DataFrame. Without it, a simulated market.
         out: the run folder. By default it is under `runs/`, named after the config and the data.
             If it holds part of the same study, the finished runs are kept.
@@ -58,7 +59,9 @@ def train(
     settings = Settings.of(load_config(config, overrides).to_dict())
     study = Study.plan(settings, open_market(settings, data, sectors, membership))
     manifest = study.manifest()
-    folder = RunFolder(Path(out) if out is not None else _default_folder(settings, manifest))
+    folder = RunFolder(
+        Path(out).expanduser() if out is not None else _default_folder(settings, manifest)
+    )
     with folder.claim(settings.config, manifest):
         if study.market.simulated:
             log.warning("No data was given, so this study runs on a simulated market.")
@@ -80,6 +83,6 @@ def load_run(path: str | Path) -> Run:
 
 
 def _default_folder(settings: Settings, manifest: dict[str, Any]) -> Path:
-    identity = json.dumps([settings.config, manifest["data"]["fingerprint"]], sort_keys=True)
+    identity = json.dumps([settings.config, manifest["data"]["fingerprint"], __version__])
     name = re.sub(r"[^\w-]", "_", settings.name)
     return Path("runs") / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"

@@ -19,7 +19,7 @@ from jaxstock.models import MODELS
 from jaxstock.models.ranker import Ranker
 from jaxstock.training.trainer import TrainSettings
 
-ConfigSource: TypeAlias = str | Path | ConfigDict
+ConfigSource: TypeAlias = str | Path | ConfigDict | Mapping[str, Any]
 
 _SECTIONS: dict[str, type] = {
     "data": DataSettings,
@@ -48,7 +48,7 @@ class Settings:
     def of(
         cls, config: Mapping[str, Any], overrides: Mapping[str, Any] | None = None
     ) -> "Settings":
-        given = _flatten(config) | dict(overrides or {})
+        given = _flatten(config) | _flatten(overrides or {})
         values = default_config(given.get("model.name", "levyhyper")).to_dict()
         defaults = _flatten(values)
         for key, value in given.items():
@@ -76,7 +76,7 @@ def default_config(model: str) -> ConfigDict:
 
 def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
     """A preset by name, or a Python file with `get_config()`, changed by dotted `overrides`."""
-    config = source if isinstance(source, ConfigDict) else _run_config_file(str(source))
+    config = _run_config_file(str(source)) if isinstance(source, str | Path) else ConfigDict(source)
     return ConfigDict(Settings.of(config.to_dict(), overrides).config)
 
 
@@ -89,7 +89,7 @@ def _presets() -> dict[str, Path]:
 
 def _run_config_file(name: str) -> ConfigDict:
     presets = _presets()
-    path = presets.get(name, Path(name))
+    path = presets.get(name, Path(name).expanduser())
     require(
         path.is_file(),
         f"{name} is neither a config file nor a preset ({', '.join(presets)})."

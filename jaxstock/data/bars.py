@@ -10,13 +10,16 @@ from jaxstock.data.tables import Source, Table, read_table
 from jaxstock.errors import InputError, require
 
 _PRICES = ["open", "high", "low", "close"]
+_REQUIRED = ("date", "ticker", "high", "low", "close", "volume")
 # Days × stocks: 20,000 stocks for 20 years. Beyond it the dense arrays pass 20 GB.
 MAX_CELLS = 100_000_000
 
 
 def read_bars(source: Source) -> Market:
-    table = read_table(source, "bars", ("date", "ticker", *_PRICES, "volume"), ("adj_close",))
+    table = read_table(source, "bars", _REQUIRED, ("open", "adj_close"))
     rows, notes = _usable_rows(table)
+    if "adj_close" not in rows:
+        notes.append("There is no adj_close, so the prices are taken as already adjusted.")
     day, dates = pd.factorize(rows["date"], sort=True)
     stock, tickers = pd.factorize(rows["ticker"], sort=True)
     require(
@@ -64,6 +67,7 @@ def read_bars(source: Source) -> Market:
         volume=np.nan_to_num(volume * splits.cumprod(0)),
         repairs=repaired.sort_values(["date", "ticker"], ignore_index=True),
         notes=tuple(notes),
+        has_opens=bool(bar["open"].notna().any()),
     )
 
 
@@ -74,6 +78,7 @@ def _usable_rows(table: Table) -> tuple[pd.DataFrame, list[str]]:
     table.reject(rows["date"].isna(), "date", "is not a date")
     numbers = parse_numbers(table, measures)
     rows[measures] = numbers.where((numbers > 0) & (numbers < np.inf))
+    rows["open"] = rows.get("open", np.nan)
 
     repeated = rows[rows.duplicated(["date", "ticker"], keep=False)]
     _reject_disagreement(table, repeated.drop_duplicates())
@@ -81,12 +86,31 @@ def _usable_rows(table: Table) -> tuple[pd.DataFrame, list[str]]:
     rows = rows.drop(index=copies)
     traded = rows["close"].notna() & rows["volume"].notna()
     require(traded.any(), f"{table.name} has no row with a positive close and volume.")
+    stocks = rows["date"][traded].value_counts().sort_index()
+    thin = stocks.index[stocks < stocks.shift().rolling(20, min_periods=1).median() / 2]
+    kept = rows[traded & ~rows["date"].isin(thin)]
+
+    outside = (kept["close"] > 1.01 * kept["high"]) | (kept["close"] < 0.99 * kept["low"])
     counts = {
         "rows repeat another row exactly and were dropped": len(copies),
         "rows have no positive close or volume and count as days without a trade": (~traded).sum(),
-        "rows have a high below their low, which were swapped": (rows["high"] < rows["low"]).sum(),
+        "rows have a close outside their range, which was widened": outside.sum(),
     }
-    return rows[traded], [f"{count:,} {what}." for what, count in counts.items() if count]
+    tickers = pd.Index(kept["ticker"].unique())
+    found = {
+        "dates on which under half of the usual stocks traded were dropped": thin[::-1].astype(str),
+        "tickers never traded and were dropped": pd.Index(rows["ticker"].unique()).difference(
+            tickers
+        ),
+        "tickers differ from another only in case, and count as other stocks": tickers[
+            tickers.str.casefold().duplicated()
+        ],
+    }
+    notes = [f"{count:,} {what}." for what, count in counts.items() if count]
+    notes += [
+        f"{len(items):,} {what}, such as {items[0]}." for what, items in found.items() if len(items)
+    ]
+    return kept, notes
 
 
 def _reject_disagreement(table: Table, distinct: pd.DataFrame) -> None:

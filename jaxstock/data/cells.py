@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from jaxstock.data.tables import Table
 
-_NO_VALUE = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--")
+NO_VALUE = ("na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "--")
 # A daily bar belongs to the date as written, whatever time and zone follow it.
 _TIME_OF_DAY = r"[ T]+\d{1,2}:\d{2}.*$"
 _DATE_FORMATS = (
     "%Y %m %d",
     "%Y%m%d",
+    "%y %m %d",
     *(
         f"{order} {year}"
         for order in ("%m %d", "%d %m", "%d %b", "%b %d", "%d %B", "%B %d")
@@ -35,7 +36,7 @@ def parse_dates(table: Table, columns: Sequence[str]) -> pd.DataFrame:
     codes, distinct = pd.factorize(pd.concat([_local_days(cells[column]) for column in columns]))
     text = pd.Series(distinct).astype("str").str.replace(r"\.0$", "", regex=True)
     text = text.str.replace(_TIME_OF_DAY, "", regex=True).str.replace(r"[-/.,\s]+", " ", regex=True)
-    text = text.mask(text.str.lower().isin([word.replace("/", " ") for word in _NO_VALUE]))
+    text = text.mask(text.str.lower().isin([word.replace("/", " ") for word in NO_VALUE]))
 
     def per_cell(values: pd.Series, empty: object) -> pd.DataFrame:
         spread = np.append(values.to_numpy(), np.array([empty], values.dtype))[codes]
@@ -50,7 +51,10 @@ def parse_dates(table: Table, columns: Sequence[str]) -> pd.DataFrame:
     best, *others = sorted(readings, key=lambda reading: -reading.count())
     reject(best.isna() & text.notna(), "is not a date spelt like the others; use YYYY-MM-DD")
     for other in itertools.takewhile(lambda other: other.count() == best.count(), others):
-        reject((other != best) & best.notna(), "could be day-first or month-first; use YYYY-MM-DD")
+        reject(
+            (other != best) & best.notna(),
+            "could be day-first or month-first, or start with the year; use YYYY-MM-DD",
+        )
     return per_cell(best, "NaT")
 
 
@@ -67,7 +71,7 @@ def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
         return cells.apply(_floats)
     except (pa.ArrowException, ValueError):
         text = cells.astype("str").apply(lambda c: c.str.replace(_DECORATION, "", regex=True))
-        text = text.mask(text.apply(lambda column: column.str.lower().isin(_NO_VALUE)))
+        text = text.mask(text.apply(lambda column: column.str.lower().isin(NO_VALUE)))
 
     point, comma = (text.apply(_with_marks, args=marks) for marks in ((".", ","), (",", ".")))
     fits_point, fits_comma = point.count().sum(), comma.count().sum()

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Int
 
 from jaxstock.data.bars import read_bars
-from jaxstock.data.cells import parse_dates, parse_tickers
+from jaxstock.data.cells import NO_VALUE, parse_dates, parse_tickers
 from jaxstock.data.market import Market
 from jaxstock.data.tables import SUFFIXES, Source, Table, read_table
 from jaxstock.errors import require
@@ -20,7 +20,7 @@ def load_market(
 ) -> Market:
     """`data` is a table of bars, or a folder of `bars.*` and maybe `sectors.*`, `membership.*`."""
     if not isinstance(data, pd.DataFrame):
-        path = Path(data)
+        path = Path(data).expanduser()
         require(path.exists(), f"{path}: no such file or folder.")
         if path.is_dir():
             bars = _file_in(path, "bars")
@@ -45,7 +45,7 @@ def locate(tickers: pd.Index, wanted: pd.Index | pd.Series) -> Int[np.ndarray, "
 
 
 def _file_in(folder: Path, stem: str) -> Path | None:
-    found = sorted(path for path in folder.iterdir() if path.stem.lower() == stem)
+    found = sorted(path for path in folder.iterdir() if path.name.lower().split(".")[0] == stem)
     # An unreadable kind of file is kept when it stands alone, so that it is refused, not ignored.
     found = [path for path in found if path.suffix.lower() in SUFFIXES] or found
     require(len(found) < 2, f"{folder} has {' and '.join(path.name for path in found)}: keep one.")
@@ -65,6 +65,7 @@ def _stocks_of(market: Market, table: Table) -> pd.Series:
 
 def _with_sectors(market: Market, table: Table) -> Market:
     names = table.cells["sector"].astype("str").str.casefold()
+    names = names.mask(names.isin(NO_VALUE))
     rows = pd.DataFrame({"stock": _stocks_of(market, table), "name": names}).dropna()
     rows = rows.drop_duplicates()
     table.reject(rows.duplicated("stock"), "ticker", "has two different sectors")

@@ -32,6 +32,7 @@ class Market:
     notes: tuple[str, ...] = ()  # what was left out or changed on loading
     sectors: tuple[str, ...] | None = None  # by stock; "" where unknown
     members: Mask | None = None
+    has_opens: bool = True  # without them, `open` repeats `close`
     simulated: bool = False
 
     @property

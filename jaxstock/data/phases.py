@@ -22,7 +22,7 @@ class PhaseSettings:
         lengths = ("count", "train_months", "validation_months", "test_months")
         require_at_least(1, "phases", self, *lengths)
         require(
-            re.fullmatch(r"([12]\d{3}-(0[1-9]|1[0-2])(-\d\d)?)?", self.end),
+            re.fullmatch(r"([12]\d{3}-(0[1-9]|1[0-2]))?", self.end),
             f"phases.end must be a month such as 2019-12, not {self.end!r}.",
         )
 

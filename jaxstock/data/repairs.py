@@ -10,7 +10,8 @@ _SPLIT_RATIOS = np.concatenate([1 / _SPLITS, _SPLITS])
 _RATIO_TOLERANCE = 0.07  # of the ratio's logarithm: 5% for a split of 2, 17% for one of 10
 _CALM_RANGE = 1.2  # high over low
 _CALM_VOLUME = 3  # times the median of the previous 20 days
-_LARGE_ADJUSTMENT = np.log(1.15)
+_LARGE_ADJUSTMENT = np.log(1.05)
+_GLITCH_DAYS = 5
 
 
 def false_adjustments(close: Grid, adjustment: Grid) -> Grid:
@@ -32,7 +33,7 @@ def missed_splits(high: Grid, low: Grid, close: Grid, volume: Grid) -> Grid:
     without a trade.
     """
     previous = _previous(close)
-    ratios = np.ones_like(close)
+    matched, ratios = np.ones((2, *close.shape))
     moved = (high < previous / 1.35) | (low > previous * 1.35)
     for day, stock in np.argwhere(moved & (high < low * _CALM_RANGE)):
         bottom, top, last = (grid[day, stock] / previous[day, stock] for grid in (low, high, close))
@@ -43,7 +44,13 @@ def missed_splits(high: Grid, low: Grid, close: Grid, volume: Grid) -> Grid:
         # The smaller the split, the likelier a real move of its size, and the stricter the test.
         size = max(ratio, 1 / ratio)
         slack = size**_RATIO_TOLERANCE
-        if surge < min(size, _CALM_VOLUME) and bottom / slack <= ratio <= top * slack:
+        if not bottom / slack <= ratio <= top * slack:
+            continue
+        # A misprint that reverts is judged as its first day was, or half of it would remain.
+        recent = range(max(day - _GLITCH_DAYS, 0), day)
+        undone = [earlier for earlier in recent if np.isclose(matched[earlier, stock] * ratio, 1)]
+        matched[day, stock] = ratio
+        if ratios[undone[-1], stock] != 1 if undone else surge < min(size, _CALM_VOLUME):
             ratios[day, stock] = ratio
     return ratios
 

@@ -124,6 +124,7 @@ def _bars(
         "high": np.exp(np.maximum(log_open, log_close) + above),
         "low": np.exp(np.minimum(log_open, log_close) - below),
         "close": np.exp(log_close),
+        "adj_close": np.exp(log_close),
         "volume": np.exp(log_volume).round(),
     }
 

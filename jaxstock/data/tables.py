@@ -27,14 +27,16 @@ _NAMES = {
     "high": ("high",),
     "low": ("low",),
     "close": ("close",),
-    "adj_close": ("adjclose", "adjustedclose"),
+    "adj_close": ("adjclose", "adjustedclose", "closeadj", "adjusted", "adjprice", "adjustedprice"),
     "volume": ("volume", "vol"),
     "sector": ("sector", "gicssector"),
     "start": ("start", "startdate"),
     "end": ("end", "enddate"),
 }
 _SEPARATORS = ",;\t|"
+_CELL_BREAK = re.compile(f"[{_SEPARATORS}]")
 _HEADER_SEARCH_LINES = 50
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,8 @@ def read_table(
     if isinstance(source, pd.DataFrame):
         name, unit, frame = f"The {role} DataFrame", "row", _numbered(source)
     else:
-        name, path = str(source), Path(source)
+        require(isinstance(source, str | Path), f"The {role} must be a path or a DataFrame.")
+        name, path = str(source), Path(source).expanduser()
         require(path.is_file(), f"{name}: no such file.")
         require(
             path.suffix.lower() in SUFFIXES,
@@ -92,14 +95,14 @@ def _numbered(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _read_text(path: Path, required: Sequence[str]) -> pd.DataFrame:
-    decoded = charset_normalizer.from_path(path).best()
-    require(decoded is not None, f"{path} is not a text file.")
+    decoded = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS).best()
+    require(decoded is not None, f"{path} is not text in UTF-8, UTF-16 or Windows-1252.")
     text = str(decoded)
     require(text.strip(), f"{path} is empty.")
 
     # Titles may stand above the header, which is the line that names the most columns.
     lines = re.split(r"\r\n?|\n", text, maxsplit=_HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]
-    named = [_plain(re.split(f"[{_SEPARATORS}]", line)) for line in lines]
+    named = [_plain(_CELL_BREAK.split(line)) for line in lines]
     above = int(np.argmax([sum(not set(_NAMES[c]).isdisjoint(n) for c in required) for n in named]))
     require(len(named[above]) > 1, f"{path}: found no header with {', '.join(required)}.")
     separator = csv.Sniffer().sniff(lines[above], _SEPARATORS).delimiter
@@ -121,11 +124,12 @@ def _read_text(path: Path, required: Sequence[str]) -> pd.DataFrame:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.string())),
     ).to_pandas()
-    for row in ragged:  # a line of one cell, or of empty ones, is a note or padding
+    for row in ragged:  # notes and padding are skipped, but nothing that looks like a row
+        is_note = row.actual_columns == 1 and len(_CELL_BREAK.split(row.text)) < len(header)
         require(
-            row.actual_columns == 1 or not row.text.strip(separator + " "),
+            is_note or not row.text.strip(separator + " "),
             f"{path}, line {row.number}: {row.actual_columns} cells under a header of "
-            f"{len(header)}.",
+            f"{len(header)}, with {separator!r} between them.",
         )
     numbers = np.arange(len(frame) + len(ragged)) + above + 2
     numbers = numbers[~np.isin(numbers, [row.number for row in ragged])]

@@ -30,6 +30,11 @@ class BacktestSettings:
         """Days from a score to its fill."""
         return 0 if self.fill == "same_close" else 1
 
+    def on(self, market: Market) -> "BacktestSettings":
+        """The fill that this market's data allows."""
+        no_open = self.fill == "next_open" and not market.has_opens
+        return dataclasses.replace(self, fill="next_close") if no_open else self
+
     def prices(self, market: Market) -> Grid:
         return market.open if self.fill == "next_open" else market.close
 

@@ -37,7 +37,7 @@ def render_report(
         ranking=tables.ranking_table(metrics),
         phases=tables.phase_table(manifest, metrics),
         seeds=tables.seed_table(metrics),
-        backtest=tables.backtest_table(config, metrics),
+        backtest=tables.backtest_table(metrics),
         repairs=tables.repair_table(manifest),
     )
 

@@ -76,14 +76,14 @@ def seed_table(metrics: Json) -> TextTable:
     return TextTable("By seed", ["Seed", *map(_METRICS.__getitem__, _CORRELATIONS)], rows)
 
 
-def backtest_table(config: Json, metrics: Json) -> TextTable:
+def backtest_table(metrics: Json) -> TextTable:
     formats = {"annual_return": ".1%", "sharpe": ".2f", "max_drawdown": ".1%", "turnover": ".1%"}
     rows = [
         [row["portfolio"], f"{row['cost_bps']} bp"]
         + [_number(row[name], form) for name, form in formats.items()]
         for row in metrics["backtest"]
     ]
-    title = f"Backtest, filled at the {config['backtest']['fill'].replace('_', ' ')}"
+    title = f"Backtest, filled at the {metrics['fill'].replace('_', ' ')}"
     header = ["Portfolio", "Cost", "Return a year", "Sharpe", "Drawdown", "Turnover"]
     return TextTable(title, header, rows)
 

@@ -19,7 +19,7 @@ def print_summary(run: Run) -> None:
         tables.phase_table(run.manifest, run.metrics),
         tables.seed_table(run.metrics),
         tables.ranking_table(run.metrics),
-        tables.backtest_table(run.config, run.metrics),
+        tables.backtest_table(run.metrics),
         tables.verdict(run.metrics),
         f"Run folder: {run.path}\nReport: {run.path / 'report.html'}",
     )

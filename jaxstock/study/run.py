@@ -39,7 +39,7 @@ class Run:
     """What `train` and `load_run` return. `config`, `manifest` and `metrics` mirror the files."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path)
+        self.path = Path(path).expanduser()
         self._folder = RunFolder(self.path)
         self.manifest = self._folder.manifest()
         require(
@@ -112,6 +112,10 @@ class Run:
         trained_on = self.manifest["data"]
         for note in market.notes:
             log.warning(note)
+        if unknown := list(
+            market.tickers[locate(pd.Index(trained_on["tickers"]), market.tickers) < 0]
+        ):
+            log.warning("%d tickers, such as %s, are new to this run.", len(unknown), unknown[0])
         if trained_on["simulated"]:
             log.warning("This run was trained on a simulated market.")
         if trained_on["members_only"] and market.members is None:

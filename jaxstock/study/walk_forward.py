@@ -52,6 +52,9 @@ class Study:
         notes, wanted = list(self.market.notes), self.settings.phases.count
         if len(self.phases) < wanted:
             notes.append(f"The history has room for {len(self.phases)} of the {wanted} phases.")
+        backtest, stocks = self.settings.backtest, len(self.market.tickers)
+        if stocks <= max(backtest.long_only, 2 * backtest.long_short):
+            notes.append(f"With only {stocks} stocks, a portfolio holds them all: see `backtest`.")
         return notes
 
     def manifest(self) -> dict[str, Any]:
@@ -130,15 +133,17 @@ class Study:
 
     def _evaluate(self, by_seed: dict[int, Grid], checkpoints: dict[RunKey, Checkpoint]) -> Results:
         market, settings = self.market, self.settings
+        trading = settings.backtest.on(market)
         ensemble = np.mean(list(by_seed.values()), axis=0)
-        scorecard = Scorecard(market, self.phases, settings.data.horizon, settings.backtest)
-        ledgers = backtest(ensemble, market, settings.backtest)
+        scorecard = Scorecard(market, self.phases, settings.data.horizon, trading)
+        ledgers = backtest(ensemble, market, trading)
         training = [
             {"phase": phase.number, "seed": seed, "kept_epoch": int(trained.weights.epoch)}
             | {name: values.tolist() for name, values in trained.history.items()}
             for (phase, seed), (trained, _) in checkpoints.items()
         ]
-        metrics = {"simulated": market.simulated} | scorecard.summarise(ensemble, by_seed)
+        metrics: dict[str, Any] = {"simulated": market.simulated, "fill": trading.fill}
+        metrics |= scorecard.summarise(ensemble, by_seed)
         metrics |= {"backtest": summarise_ledgers(ledgers, market), "training": training}
         tables = [
             score_table(market, phase.test, phase.number, ensemble[phase.test])

@@ -36,13 +36,15 @@ class RunFolder:
         """Holds the folder for one study. One that holds the same study keeps its checkpoints."""
         versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
         versions["jaxstock"] = jaxstock.__version__
-        require(
-            not self.path.exists()
-            or (self.path / _LOCK).exists()
-            or (self.path / "manifest.json").exists()
-            or (self.path.is_dir() and not any(self.path.iterdir())),
-            f"{self.path} exists and is not a run folder. Choose another with --out.",
-        )
+        if (self.path / "manifest.json").exists():
+            self.manifest()
+        else:
+            own = {_LOCK, ".manifest.json.draft"}
+            require(
+                not self.path.exists()
+                or (self.path.is_dir() and {path.name for path in self.path.iterdir()} <= own),
+                f"{self.path} exists and is not a run folder. Choose another with --out.",
+            )
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
@@ -50,11 +52,13 @@ class RunFolder:
             raise InputError(f"{self.path} is in use by another process.") from None
         with lock:
             if any(self.path.glob("checkpoints/*/*")) or self.finished:
+                earlier = self.manifest()
                 require(
                     self.read_json("config.json") == config
-                    and self.manifest()["data"]["fingerprint"] == manifest["data"]["fingerprint"],
-                    f"{self.path} holds a run with other settings or data, which stays as it "
-                    "is. Choose another folder with --out.",
+                    and earlier["data"]["fingerprint"] == manifest["data"]["fingerprint"]
+                    and earlier["versions"]["jaxstock"] == jaxstock.__version__,
+                    f"{self.path} holds a run with other settings or data, or from another version "
+                    "of jaxstock. It stays as it is: choose another folder with --out.",
                 )
             else:
                 header = {"format_version": FORMAT_VERSION, "versions": versions}
@@ -67,11 +71,12 @@ class RunFolder:
         return (self.path / "metrics.json").exists()
 
     def manifest(self) -> dict[str, Any]:
-        require((self.path / "manifest.json").is_file(), f"{self.path} is not a run folder.")
-        manifest = self.read_json("manifest.json")
+        found = (self.path / "manifest.json").is_file()
+        manifest = self.read_json("manifest.json") if found else {}
+        require("format_version" in manifest, f"{self.path} is not a run folder.")
         require(
-            manifest.get("format_version") == FORMAT_VERSION,
-            f"{self.path} has format version {manifest.get('format_version')}, and this jaxstock "
+            manifest["format_version"] == FORMAT_VERSION,
+            f"{self.path} has format version {manifest['format_version']}, and this jaxstock "
             f"reads version {FORMAT_VERSION}. Upgrade jaxstock.",
         )
         return manifest

@@ -56,7 +56,7 @@ def test_features_read_neither_later_days_nor_price_levels(simulation):
     bars = simulation.bars
     whole = build_panel(load_market(bars), RANKED).features
     early = bars[bars["date"] < "2024-09-01"].copy()
-    early.loc[early["ticker"] == "SIM0003", ["open", "high", "low", "close"]] *= 1024
+    early.loc[early["ticker"] == "SIM0003", ["open", "high", "low", "close", "adj_close"]] *= 1024
     cut = build_panel(load_market(early), RANKED).features
     np.testing.assert_array_equal(cut, whole[: len(cut)])
 

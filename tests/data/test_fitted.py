@@ -33,7 +33,7 @@ def test_scaling_and_threshold_describe_the_training_window(simulation):
 def test_nothing_after_the_window_is_fitted(simulation):
     bars = simulation.bars
     later = bars["date"] > bars["date"].unique()[DAYS[-1]]
-    changed = bars.assign(close=bars["close"] * np.where(later, 1.2, 1))
+    changed = bars.assign(**{c: bars[c] * np.where(later, 1.2, 1) for c in ("close", "adj_close")})
     changed = changed[~(later & (bars["ticker"] == "SIM0000"))]
     chex.assert_trees_all_equal(fit(changed)[1], fit(bars)[1])
 

@@ -85,6 +85,8 @@ def test_parquet_and_dataframes_give_the_same_market(tmp_path):
         (CLEAN.replace("2024-01-16", "2024-02-30"), "line 4: date '2024-02-30' is not a date"),
         (CLEAN.replace("2024-01-16", ""), "line 4: date is empty"),
         (CLEAN.replace("000001", ""), "line 5: ticker is empty"),
+        (CLEAN + "2024-01-17;NA;1;1;1;1;1;1", "line 6: 1 cells under a header of 8"),
+        (CLEAN.replace("2024", "24"), "start with the year"),
         (CLEAN.replace(",900", ""), "line 4: 7 cells under a header of 8"),
         (CLEAN.splitlines()[0] + "\n01/02/2024,A,1,1,1,1,1,1", "day-first or month-first"),
         (
@@ -132,7 +134,7 @@ def test_sectors_and_membership_join_by_ticker(tmp_path):
     [
         ("sectors.csv", "ticker,sector\nNA,a\nNA,b", "line 3: ticker 'NA' has two different"),
         ("sectors.csv", "ticker,sector\nNA.US,a", "none of its tickers"),
-        ("sectors.xlsx", "", "expected a file that ends in"),
+        ("sectors.csv.gz", "", "expected a file that ends in"),
         ("membership.csv", "ticker,start,end\nNA,2024-01-15,2020-01-15", "before the start"),
     ],
 )
@@ -140,3 +142,15 @@ def test_bad_sectors_and_membership(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=message):
         load(tmp_path, CLEAN)
+
+
+def test_a_stray_row_makes_no_trading_day(simulation):
+    stray = simulation.bars[-1:].assign(date=pd.Timestamp("2024-12-28"))
+    market = load_market(pd.concat([simulation.bars, stray]))
+    assert market.fingerprint() == load_market(simulation.bars).fingerprint()
+    assert "such as 2024-12-28" in market.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_accents_survive(tmp_path, encoding):
+    assert "Lië Rädä" in load(tmp_path, CLEAN.replace("NA", "Lië Rädä"), encoding).tickers

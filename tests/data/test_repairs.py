@@ -55,9 +55,17 @@ def test_an_adjustment_is_kept_only_if_the_close_bears_it_out():
 
 
 def test_real_data_keeps_its_crashes_and_loses_its_splits(shared_data):
-    # EXPE's is a badly adjusted spin-off. The crashes of AIG, NVDA, PCG and others are real.
-    assert set(load_market(shared_data / "sp500").repairs["ticker"]) <= {"EXPE"}
+    # The crashes of AIG, NVDA, PCG and others are real.
+    assert "missed split" not in set(load_market(shared_data / "sp500").repairs["repair"])
     india = load_market(shared_data / "india")
     returns = pd.DataFrame(india.returns(), india.dates, india.tickers)
     assert returns.loc["2011-06-20", "GTL.NS"] < -0.6
     assert np.nanmax(returns) < 0.5
+
+
+@pytest.mark.parametrize("busy_day", [EVENT, EVENT + 1])
+def test_a_misprint_that_reverts_leaves_no_lasting_move(busy_day):
+    bars = moved(1)
+    bars.loc[EVENT, PRICES] /= 2
+    bars.loc[busy_day, "volume"] *= 9
+    np.testing.assert_allclose(load_market(bars).close[-1], bars["close"].iloc[-1])

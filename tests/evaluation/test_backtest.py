@@ -87,3 +87,11 @@ def test_performance_matches_empyrical(random):
 def test_periods_per_year_come_from_the_dates(frequency, periods):
     dates = pd.date_range("2015-01-01", "2020-01-01", freq=frequency)
     assert bt.periods_per_year(dates) == pytest.approx(periods, abs=0.5)
+
+
+def test_without_opens_orders_fill_at_the_next_close(simulation):
+    markets = load_market(simulation.bars), load_market(simulation.bars.drop(columns="open"))
+    assert [bt.BacktestSettings().on(market).fill for market in markets] == [
+        "next_open",
+        "next_close",
+    ]

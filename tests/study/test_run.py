@@ -107,7 +107,10 @@ def test_nothing_else_is_overwritten(run, copy, retrain, simulation, tmp_path):
         retrain(copy)
     with pytest.raises(InputError, match="not a run folder"):
         retrain(tmp_path)
-    assert jaxstock.load_run(copy).config == run.config
+    (tmp_path / "manifest.json").write_text('{"mine": 1}')
+    with pytest.raises(InputError, match="not a run folder"):
+        retrain(tmp_path)
+    assert jaxstock.load_config(jaxstock.load_run(copy).config).to_dict() == run.config
 
 
 def test_a_diverged_study_writes_no_scores(retrain, tmp_path):

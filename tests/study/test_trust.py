@@ -16,11 +16,17 @@ def test_a_forecast_ignores_everything_after_its_day(preset, simulation, small, 
     changed = bars.copy()
     measures = ["open", "high", "low", "close", "volume"]
     changed.loc[later, measures] *= random.lognormal(0, 0.5, (later.sum(), 1))
+    changed.loc[later, "adj_close"] *= random.lognormal(0, 0.5, later.sum())
+    membership = simulation.sectors[4:].assign(start="2023-06-15", end=None)
     # One stock vanishes and another lists, ahead of all others on the stock axis.
     changed.loc[later & (bars["ticker"] == "SIM0002"), "ticker"] = "NEW"
 
     def forecasts(bars, name):
-        predictions = jaxstock.train(preset, bars, tmp_path / name, overrides=small).predictions
+        spells = membership.assign(end=[None if name == "whole" else "2024-09-16", None] * 14)
+        out = tmp_path / name
+        predictions = jaxstock.train(
+            preset, bars, out, membership=spells, overrides=small
+        ).predictions
         return predictions[predictions["date"] <= CUT_OFF]
 
     expected = forecasts(bars, "whole")

@@ -1,0 +1,77 @@
+"""The ranking and backtest tables of docs/results.md. Finished studies are reused.
+
+    python benchmarks/ranking_results.py --data PATH
+
+PATH holds the folders `india` and `sp500`.
+"""
+
+import argparse
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+import jaxstock
+
+PRESETS = ("levyhyper", "levyhyper_paper")
+HELD_OUT_PHASES = 3  # of the development market
+
+
+def row(*cells):
+    print("| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |")
+
+
+def header(*names):
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def ranking_rows(market, preset, metrics):
+    phases = pd.DataFrame(metrics["phases"])[["ic", "rank_ic", "fill_rank_ic", "hit_rate_at_10"]]
+    low, high = metrics["spread"]["rank_ic"]["interval"]
+    row(market, f"`{preset}`", "all ten", *phases.mean(), f"{low:.3f} to {high:.3f}")
+    if market == "india":
+        row("", "", "first seven", *phases[:-HELD_OUT_PHASES].mean(), "")
+        row("", "", "last three", *phases[-HELD_OUT_PHASES:].mean(), "")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    data = parser.parse_args().data
+    logging.getLogger("jaxstock").setLevel(logging.ERROR)
+    jaxstock.configure_devices()
+
+    studies = {
+        (market, preset): jaxstock.train(preset, data / market).metrics
+        for market in ("india", "sp500")
+        for preset in PRESETS
+    }
+    unadjusted = pd.read_parquet(data / "india" / "bars.parquet").drop(columns="adj_close")
+    studies["india, no `adj_close`", "levyhyper"] = jaxstock.train("levyhyper", unadjusted).metrics
+
+    names = ("IC", "RankIC", "RankIC from the fill", "Hit rate at 10", "RankIC, 95% by phase")
+    header("Market", "Preset", "Phases", *names)
+    for (market, preset), metrics in studies.items():
+        ranking_rows(market, preset, metrics)
+
+    header(
+        "Market",
+        "Portfolio",
+        "Return, 0 bp",
+        "Sharpe, 0 / 10 / 20 bp",
+        "Drawdown, 10 bp",
+        "Turnover",
+    )
+    for market in ("india", "sp500"):
+        results = pd.DataFrame(studies[market, "levyhyper"]["backtest"])
+        for portfolio, costs in results.set_index("cost_bps").groupby("portfolio", sort=False):
+            shares = costs["annual_return"][0], costs["max_drawdown"][10], costs["turnover"][0]
+            gain, drawdown, turnover = (f"{share:.0%}" for share in shares)
+            sharpe = " / ".join(f"{value:.2f}" for value in costs["sharpe"])
+            row(market, portfolio, gain, sharpe, drawdown, turnover)
+
+
+if __name__ == "__main__":
+    main()
