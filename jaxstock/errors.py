@@ -1,6 +1,8 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
+import importlib
 from collections.abc import Collection
+from types import ModuleType
 
 
 class InputError(ValueError):
@@ -24,3 +26,12 @@ def require_at_least(minimum: float, section: str, settings: object, *names: str
 
 def require_choice(name: str, value: str, choices: Collection[str]) -> None:
     require(value in choices, f"{name} must be one of {', '.join(choices)}; not {value!r}.")
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'This needs {module}: in the checkout, pip install ".[{extra}]".'
+        ) from error

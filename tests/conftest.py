@@ -61,3 +61,31 @@ def run(simulation, small, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     bars, sectors = simulation.bars, simulation.sectors
     return jaxstock.train("levyhyper", bars, out, sectors=sectors, overrides=small)
+
+
+@pytest.fixture(scope="session")
+def small_volume():
+    """Overrides for a volume study of one phase that trains in a moment."""
+    return {
+        "phases.train_months": 6,
+        "phases.validation_months": 1,
+        "phases.test_months": 3,
+        "phases.end": "2024-12",
+        "volume.window": 8,
+        "news.tokens": 12,
+        "news.vocabulary": 40,
+        "news.vector_width": 6,
+        "train.seeds": 2,
+        "train.epochs": 2,
+        "train.steps_per_epoch": 20,
+    }
+
+
+@pytest.fixture(scope="session")
+def small_cgm(small_volume):
+    return small_volume | {"model.width": 8, "model.hidden": 16, "model.dcca_width": 2}
+
+
+@pytest.fixture(scope="session")
+def hourly():
+    return jaxstock.simulate(stocks=12, months=10, intraday=True)

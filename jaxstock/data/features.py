@@ -38,9 +38,12 @@ def paper_features(market: Market) -> Features:
     change = close.diff()
     yield "rsi", _exponential(change.clip(lower=0), 1 / 14) / _exponential(change.abs(), 1 / 14)
 
-    realised = MONTH * _window(returns**2, MONTH).mean()
-    products = (returns * returns.shift()).abs()
-    bipower = np.pi / 2 * (MONTH - 1) * _window(products, MONTH - 1).mean()
+    if market.realised is None:
+        realised = MONTH * _window(returns**2, MONTH).mean()
+        products = (returns * returns.shift()).abs()
+        bipower = np.pi / 2 * (MONTH - 1) * _window(products, MONTH - 1).mean()
+    else:
+        realised, bipower = pd.DataFrame(market.realised), pd.DataFrame(market.bipower)
     yield "realised_variation", realised
     yield "bipower_variation", bipower
     yield "jump_component", (realised - bipower).clip(lower=0)

@@ -65,7 +65,7 @@ def fit_window(market: Market, panel: Panel, days: range, settings: DataSettings
     )
     jumps = sample[np.abs(sample) > threshold] / threshold
     return Fitted(
-        scaling=_fit_scaling(panel.features[window], rows),
+        scaling=fit_scaling(panel.features[window], rows, tail=0.01),
         jump_threshold=np.asarray(threshold, np.float32),
         mixture=fit_mixture(jumps.clip(-_MAX_JUMP, _MAX_JUMP), settings.mixture_components),
         edge_of=pad_stocks(edge_of, -1),
@@ -95,13 +95,15 @@ def _missing_share(traded: Mask) -> Float[np.ndarray, " stock"]:
     return 1 - traded.sum(0) / np.maximum(alive.sum(0), 1)
 
 
-def _fit_scaling(features: Float[np.ndarray, "day feature stock"], rows: Mask) -> Scaling:
+def fit_scaling(
+    features: Float[np.ndarray, "day feature stock"], rows: Mask, tail: float
+) -> Scaling:
     statistics = []
     for feature in features.swapaxes(0, 1):
         values = feature[rows & ~np.isnan(feature)]
         if not len(values):  # never seen in training, so it stays at zero later too
             values = np.zeros(1)
-        low, high = np.quantile(values, [0.01, 0.99])
+        low, high = np.quantile(values, [tail, 1 - tail])
         values = values.clip(low, high)
         statistics.append((low, high, values.mean(), values.std() if high > low else 1))
     return Scaling(*np.array(statistics, np.float32).T.copy())

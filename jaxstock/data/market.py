@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from jaxstock.data.sessions import Sessions
+
 Grid = Float[np.ndarray, "day stock"]
 Mask = Bool[np.ndarray, "day stock"]
 
@@ -34,6 +36,12 @@ class Market:
     members: Mask | None = None
     has_opens: bool = True  # without them, `open` repeats `close`
     simulated: bool = False
+    sessions: Sessions | None = None
+    # From intraday bars: the bars (date, stock, start, end, prices, volume), and (51)-(52).
+    intraday: pd.DataFrame | None = None
+    realised: Grid | None = None
+    bipower: Grid | None = None
+    news: pd.DataFrame | None = None  # stamp, dated_only, stock, headline
 
     @property
     def traded(self) -> Mask:
@@ -50,11 +58,19 @@ class Market:
         return np.where(self.traded, self.close / lagged(self.close, 1) - 1, np.nan)
 
     def days(self, start: int, stop: int) -> "Market":
-        grids = ("dates", "open", "high", "low", "close", "volume", "members")
-        values = {name: getattr(self, name) for name in grids}
-        return dataclasses.replace(
-            self, **{name: grid[start:stop] for name, grid in values.items() if grid is not None}
-        )
+        grids = ("open", "high", "low", "close", "volume", "members", "realised", "bipower")
+        values = {name: getattr(self, name) for name in ("dates", *grids)}
+        kept = {name: grid[start:stop] for name, grid in values.items() if grid is not None}
+        if self.intraday is not None:
+            kept["intraday"] = self.intraday[self.intraday["date"].isin(kept["dates"])]
+        return dataclasses.replace(self, **kept)
+
+    def split_ratios(self, before: pd.DatetimeIndex) -> Grid:
+        """What repairs of missed splits had multiplied volume by, on the eve of each date."""
+        ratios = np.ones((len(before), len(self.tickers)))
+        for split in self.repairs[self.repairs["repair"] == "missed split"].itertuples():
+            ratios[before > split.date, self.tickers.get_loc(split.ticker)] *= split.factor
+        return ratios
 
     def fingerprint(self) -> str:
         """Changes with the content, and not with the file's name, format or order."""
@@ -63,6 +79,9 @@ class Market:
         for grid in (self.open, self.high, self.low, self.close, self.volume, self.members):
             if grid is not None:
                 digest.update(np.nan_to_num(grid.astype(np.float32)).tobytes())
+        for rows in (self.intraday, self.news):
+            if rows is not None:
+                digest.update(np.sort(pd.util.hash_pandas_object(rows, index=False)).tobytes())
         return digest.hexdigest()
 
 

@@ -63,18 +63,24 @@ def build_panel(market: Market, settings: DataSettings) -> Panel:
     def prepared(feature: np.ndarray) -> np.ndarray:
         # Rounding first keeps what float64 leaves of a zero from breaking ties in the ranks.
         values = np.where(np.isfinite(feature), feature.round(12), np.nan).astype(np.float32)
-        return _as_array(daily_ranks(values, universe) if settings.rank_features else values)
+        return padded_floats(daily_ranks(values, universe) if settings.rank_features else values)
 
     labels = forward_returns(market.close, settings.horizon)
     if settings.rank_labels:
         labels = daily_ranks(labels, universe) * np.sqrt(12)  # unit variance
-    stock_ids = np.array([zlib.crc32(ticker.encode()) for ticker in market.tickers], np.uint32)
     return Panel(
         features=np.stack([prepared(frame.to_numpy()) for _, frame in named], 1),
-        returns=_as_array(market.returns()),
-        labels=_as_array(labels),
+        returns=padded_floats(market.returns()),
+        labels=padded_floats(labels),
         universe=pad_stocks(universe, False),
-        stock_ids=pad_stocks(stock_ids, 0),
+        stock_ids=stock_ids(market),
+    )
+
+
+def stock_ids(market: Market) -> UInt32[np.ndarray, " stock"]:
+    """What a stock's random draws are keyed by."""
+    return pad_stocks(
+        np.array([zlib.crc32(name.encode()) for name in market.tickers], np.uint32), 0
     )
 
 
@@ -83,5 +89,5 @@ def pad_stocks(array: np.ndarray, fill: float) -> np.ndarray:
     return np.pad(array, padding, constant_values=fill)
 
 
-def _as_array(grid: np.ndarray) -> np.ndarray:
+def padded_floats(grid: np.ndarray) -> np.ndarray:
     return pad_stocks(grid.astype(np.float32), np.nan)

@@ -65,7 +65,7 @@ def make_phases(dates: pd.DatetimeIndex, settings: PhaseSettings, horizon: int) 
             require(
                 days,
                 f"The phase that is tested from {_name(month)} has no days left in phases."
-                f"{setting} once the last {horizon} (data.horizon) are dropped. Lengthen it.",
+                f"{setting} once the last {horizon} are dropped for its labels. Lengthen it.",
             )
         phases.append(Phase(number, month, train, validation, range(test, stop)))
     require(phases, f"The data ends on {dates[-1]:%Y-%m-%d}, before any test that phases.end sets.")

@@ -22,7 +22,10 @@ SUFFIXES = (".parquet", ".csv", ".tsv", ".txt")
 # What each column may be called, best name first, in lower case and without punctuation.
 _NAMES = {
     "date": ("date", "tradedate", "timestamp", "datetime"),
-    "ticker": ("ticker", "symbol"),
+    "timestamp": ("timestamp", "datetime", "publishedat", "published", "date"),
+    "headline": ("headline", "title"),
+    "ticker": ("ticker", "symbol", "stock"),
+    "time": ("time",),
     "open": ("open",),
     "high": ("high",),
     "low": ("low",),

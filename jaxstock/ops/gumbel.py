@@ -15,15 +15,18 @@ def annealed_temperature(epoch: Int[Array, ""]) -> Float[Array, ""]:
     return jnp.maximum(0.5, jnp.exp(-0.1 * epoch.astype(jnp.float32)))
 
 
+def stock_keys(key: PRNGKeyArray, stock_ids: UInt32[Array, " stock"]) -> PRNGKeyArray:
+    """A key for each stock's identity, so that neither order nor other stocks change its draws."""
+    return jax.vmap(jax.random.fold_in, (None, 0))(key, stock_ids)
+
+
 def gumbel_noise(
     key: PRNGKeyArray, stock_ids: UInt32[Array, " stock"], centres: int
 ) -> Float[Array, "centre stock"]:
-    """Noise keyed by each stock's identity, so that neither order nor other stocks change it."""
-
-    def draw(stock_id: Array) -> Array:
-        return jax.random.gumbel(jax.random.fold_in(key, stock_id), (centres,))
-
-    return jax.vmap(draw, out_axes=1)(stock_ids)
+    """The g of equation (26)."""
+    return jax.vmap(lambda own: jax.random.gumbel(own, (centres,)), out_axes=1)(
+        stock_keys(key, stock_ids)
+    )
 
 
 def membership_over_stocks(

@@ -52,5 +52,27 @@ def _scale_backward(residuals: tuple[Array, Array], cotangent: Array) -> tuple[A
 scale_channels.defvjp(_scale_forward, _scale_backward)
 
 
+def repeated_product(matrix: Float[Array, "output channel"]) -> Callable[[Array], Array]:
+    """x → matrix @ x, for use in a scan: the gradient's transpose is made once, ahead of it."""
+    return functools.partial(_product, *stored((matrix, matrix.T)))
+
+
+@jax.custom_vjp
+def _product(matrix: Array, transposed: Array, columns: Array) -> Array:
+    return matrix @ columns
+
+
+def _product_forward(matrix: Array, transposed: Array, columns: Array) -> tuple[Array, tuple]:
+    return matrix @ columns, (transposed, columns)
+
+
+def _product_backward(residuals: tuple, cotangent: Array) -> tuple[Array, None, Array]:
+    transposed, columns = residuals
+    return cotangent @ columns.T, None, transposed @ cotangent
+
+
+_product.defvjp(_product_forward, _product_backward)
+
+
 def _slices(values: Array, axis: int) -> list[Array]:
     return [jax.lax.index_in_dim(values, i, axis, False) for i in range(values.shape[axis])]

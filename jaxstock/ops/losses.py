@@ -1,9 +1,9 @@
-"""The terms of the training objective, equation (46)."""
+"""Loss terms. Equation numbers are LévyHyper's, whose objective is (46), unless they say CGM."""
 
 import chex
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from jaxstock.ops import masked
 
@@ -47,3 +47,14 @@ def entropy_penalty(
 ) -> Float[Array, ""]:
     """The mean entropy of a stock's shares in the hyperedges: low when memberships are crisp."""
     return len(membership) * masked.mean(-membership * jnp.log(membership + 1e-30), where[None])
+
+
+def cross_entropy(
+    logits: Float[Array, "class stock"],
+    labels: Int[Array, " stock"],
+    *,
+    where: Bool[Array, " stock"],
+) -> Float[Array, ""]:
+    """CGM's (12)-(13): the mean of −log P(label)."""
+    chosen = jax.nn.one_hot(labels, len(logits), axis=0)
+    return masked.mean(-(chosen * jax.nn.log_softmax(logits, axis=0)).sum(0), where)

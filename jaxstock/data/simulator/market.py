@@ -1,6 +1,7 @@
-"""A market whose truth is known: sectors, regimes, clustered jumps and a planted signal."""
+"""Daily bars with sectors, regimes, clustered jumps and a planted signal."""
 
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,9 @@ from jaxtyping import Bool
 
 from jaxstock.data.loading import load_market
 from jaxstock.data.market import Grid, Market
+from jaxstock.data.sessions import DEFAULT_CALENDAR, exchange_sessions
+from jaxstock.data.simulator.hourly import split_into_hours
+from jaxstock.data.simulator.news import simulate_news
 from jaxstock.errors import require, require_at_least
 
 _LAST_DAY = "2024-12-31"
@@ -25,9 +29,11 @@ class SimulationSettings:
     months: int = 108
     signal: float = 0.05
     seed: int = 0
+    news_effect: float = 0.6
+    intraday: bool = False
 
     def __post_init__(self) -> None:
-        require_at_least(0, "simulation", self, "signal", "seed")
+        require_at_least(0, "simulation", self, "signal", "seed", "news_effect")
         require(self.signal <= 1, "simulation.signal must be at most 1.")
         require(2 <= self.stocks <= 20_000, "simulation.stocks must be from 2 to 20,000.")
         require(1 <= self.months <= 600, "simulation.months must be from 1 to 600.")
@@ -36,11 +42,13 @@ class SimulationSettings:
 class Simulation(NamedTuple):
     bars: pd.DataFrame
     sectors: pd.DataFrame
+    news: pd.DataFrame
     # The truth, for each day as it could be known at the previous close:
     turbulent: Bool[np.ndarray, " day"]
     intensity: Grid  # the chance of a jump
     expected_return: Grid  # log return from the planted signal
     jumps: Grid  # log size of the jump that came, or zero
+    news_volume: Grid  # what the night's news added to log volume
 
     def market(self) -> Market:
         market = load_market(self.bars, self.sectors)
@@ -52,17 +60,25 @@ def simulate(
     months: int = SimulationSettings.months,
     signal: float = SimulationSettings.signal,
     seed: int = SimulationSettings.seed,
+    news_effect: float = SimulationSettings.news_effect,
+    intraday: bool = SimulationSettings.intraday,
 ) -> Simulation:
-    """Daily bars up to the end of 2024. Some stocks list late, halt for a while or delist.
+    """New York's sessions up to the end of 2024. Some stocks list late, halt or delist.
 
     The signal is a reversal: a stock's expected return is −`signal` times the sum of its last
     five own shocks over √5, so `signal` is about its correlation with the next day's own shock.
     At zero, no stock's log return is more likely to beat another's.
+
+    A headline about a big event adds `news_effect` to the log volume of its stock, and most of
+    that to its sector. With `intraday`, the bars are hourly.
     """
-    SimulationSettings(stocks, months, signal, seed)
+    SimulationSettings(stocks, months, signal, seed, news_effect, intraday)
     random = np.random.default_rng(seed)
     first_month = pd.Period(_LAST_DAY, "M") - months + 1
-    dates = pd.bdate_range(first_month.start_time, _LAST_DAY)
+    span = pd.DatetimeIndex([first_month.start_time, _LAST_DAY])
+    sessions = exchange_sessions(DEFAULT_CALENDAR, span)
+    zone, hours = sessions.zone, sessions.hours[:_LAST_DAY]
+    dates = hours.index
     shape = (len(dates), stocks)
 
     turbulent = _regimes(random, len(dates))
@@ -80,16 +96,21 @@ def simulate(
 
     diffusion = 0.0002 + expected + common * stress + shocks
     tickers = np.array([f"SIM{number:04}" for number in range(stocks)])
-    columns = _bars(random, diffusion, jumps, volatility * stress)
+    news, news_volume = simulate_news(random, hours, tickers, sector, news_effect)
+    interest = news_volume + _interest(random, shape, sector)
+    columns = _bars(random, diffusion, jumps, volatility * stress, interest)
     day, stock = np.nonzero(_listings(random, shape))
-    bars = {"date": dates[day], "ticker": tickers[stock]}
+    keys = {"date": dates[day], "ticker": tickers[stock]}
+    bars = pd.DataFrame(keys | {name: grid[day, stock] for name, grid in columns.items()})
     return Simulation(
-        bars=pd.DataFrame(bars | {name: grid[day, stock] for name, grid in columns.items()}),
+        bars=split_into_hours(random, bars, sessions) if intraday else bars,
         sectors=pd.DataFrame({"ticker": tickers, "sector": [f"Sector {n + 1}" for n in sector]}),
+        news=news.assign(timestamp=news["timestamp"].dt.tz_localize(zone, False, "shift_forward")),
         turbulent=turbulent,
         intensity=intensity,
         expected_return=expected,
         jumps=jumps,
+        news_volume=news_volume,
     )
 
 
@@ -109,8 +130,16 @@ def _self_exciting(random: np.random.Generator, base: Grid) -> tuple[Grid, np.nd
     return intensity, draws < intensity
 
 
+def _interest(random: np.random.Generator, shape: tuple[int, int], sector: np.ndarray) -> Grid:
+    """Lasting swings in log volume, of each stock and of its sector."""
+    shocks = random.normal(0, 0.1, shape) + random.normal(0, 0.1, (shape[0], _SECTORS))[:, sector]
+    for yesterday, today in itertools.pairwise(shocks):
+        today += 0.8 * yesterday
+    return shocks
+
+
 def _bars(
-    random: np.random.Generator, diffusion: Grid, jumps: Grid, volatility: Grid
+    random: np.random.Generator, diffusion: Grid, jumps: Grid, volatility: Grid, interest: Grid
 ) -> dict[str, Grid]:
     """Jumps happen overnight and bring volume, as news does."""
     shape = diffusion.shape
@@ -118,7 +147,9 @@ def _bars(
     log_open = log_close - 0.8 * diffusion + 0.3 * volatility * random.standard_normal(shape)
     above, below = 0.5 * volatility * np.abs(random.standard_normal((2, *shape)))
     activity = 0.2 * np.abs(diffusion) / volatility + 1.5 * (jumps != 0)
-    log_volume = random.normal(13, 1, shape[1]) + activity + random.normal(0, 0.25, shape)
+    log_volume = (
+        random.normal(13, 1, shape[1]) + interest + activity + random.normal(0, 0.25, shape)
+    )
     return {
         "open": np.exp(log_open),
         "high": np.exp(np.maximum(log_open, log_close) + above),

@@ -1,0 +1,1 @@
+"""What volume is forecast from: slots of the day, their features, headlines and relations."""

@@ -1,0 +1,130 @@
+"""The two views of a bar, a target's usual volume, and context from before its day."""
+
+import functools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from jaxstock.data.market import carried_forward, lagged
+from jaxstock.data.volume.slots import Bars, Slots
+
+View = Float[np.ndarray, "day slot feature stock"]
+
+CONTEXT_LOOKBACK = 330  # 52 weeks, and the 60 days before them that say what was usual
+_MIN_STD = 0.05
+_RESULTS = r"(?i)\b(?:earnings|results|q[1-4]|quarter|quarterly)\b"
+
+
+class Usual(NamedTuple):
+    """Of log volume, over the same slot of the previous days."""
+
+    mean: Bars
+    std: Bars
+
+
+def usual_volume(slots: Slots, window: int) -> Usual:
+    earlier = _wide(np.log(slots.volume)).shift().rolling(window, min_periods=1)
+    std = earlier.std().fillna(1).clip(lower=_MIN_STD)
+    return Usual(*(frame.to_numpy().reshape(slots.volume.shape) for frame in (earlier.mean(), std)))
+
+
+def price_view(slots: Slots) -> View:
+    """Open, high, low and close against the close before; close − open and high − low."""
+    shape = slots.close.shape
+    before = lagged(carried_forward(slots.close.reshape(-1, shape[2])), 1).reshape(shape)
+    ratios = [price / before - 1 for price in (slots.open, slots.high, slots.low, slots.close)]
+    spans = [(slots.close - slots.open) / slots.open, (slots.high - slots.low) / slots.open]
+    return np.stack(ratios + spans, 2)
+
+
+def volume_view(slots: Slots, usual: Usual) -> View:
+    """Log volume against its trailing mean, and the slot's share of its whole day."""
+    share = slots.volume / np.maximum(np.nansum(slots.volume, 1, keepdims=True), 1e-12)
+    share[(slots.exists & ~slots.finished).any(1)] = np.nan
+    return np.stack([np.log(slots.volume) - usual.mean, share], 2)
+
+
+def context_features(
+    slots: Slots, usual: Usual, price: View, slot: int
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """For one slot of each day, from earlier days only. The first is yesterday's volume."""
+    log_volume, mean = pd.DataFrame(np.log(slots.volume[:, slot])), usual.mean[:, slot]
+    earlier, surprise = log_volume.shift(), log_volume - mean
+
+    def everywhere(frame: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame(np.broadcast_to(frame.median(axis=1).to_numpy()[:, None], frame.shape))
+
+    recent = {
+        "yesterday": earlier.ffill() - mean,
+        "last_3": earlier.rolling(3, min_periods=1).mean() - mean,
+        "last_8": earlier.rolling(8, min_periods=1).median() - mean,
+        "last_120": earlier.rolling(120, min_periods=1).mean() - mean,
+    }
+    for name, frame in recent.items():
+        yield name, frame
+        yield f"market_{name}", everywhere(frame)
+    yield "yesterday_z", recent["yesterday"] / usual.std[:, slot]
+    yield "last_20_median", earlier.rolling(20, min_periods=1).median() - mean
+    yield "log_std", pd.DataFrame(np.log(usual.std[:, slot]))
+    yield "against_market", pd.DataFrame(mean) - everywhere(pd.DataFrame(mean))
+
+    for name, feature in (("move", 3), ("range", 5)):
+        size = pd.DataFrame(np.abs(price[:, slot, feature])).shift()
+        relative = np.log(0.1 + size / size.rolling(20, min_periods=1).mean())
+        yield name, relative
+        yield f"market_{name}", everywhere(relative)
+    yield "market_return", everywhere(pd.DataFrame(price[:, slot, 3]).shift())
+
+    # Results, expiries and holidays come back on the same weekday after 13 and 52 weeks.
+    own = surprise - everywhere(surprise)
+    for weeks in (13, 52):
+        at = functools.partial(_weeks_earlier, slots.dates, weeks)
+        yield f"weeks_{weeks}", at(own)
+        yield f"weeks_{weeks}_day_before", at(own.shift())
+        yield f"weeks_{weeks}_peak", at(own.rolling(11, min_periods=1, center=True).max())
+        yield f"weeks_{weeks}_market", at(everywhere(surprise))
+
+
+def news_counts(
+    rows: pd.DataFrame | None, dates: pd.DatetimeIndex, slots: int, stocks: int
+) -> Float[np.ndarray, "target count stock"]:
+    """Of all headlines, and of those on results. The first is the log of 1 + the night's count.
+
+    `rows` are those of `assign_news`.
+    """
+    counts = np.zeros((2, 2, len(dates) * slots, stocks))
+    if rows is not None:
+        on_results = rows["headline"].str.contains(_RESULTS)
+        for kind, own in zip(counts, (rows, rows[on_results]), strict=True):
+            np.add.at(kind, (own["overnight"].astype(int), own["target"], own["stock"]), 1)
+
+    def logged(grid: np.ndarray) -> pd.DataFrame:
+        return pd.DataFrame(np.log1p(grid).reshape(len(dates), -1))
+
+    def unusual(frame: pd.DataFrame, days: int = 20) -> pd.DataFrame:
+        return frame - frame.shift().rolling(days, min_periods=1).mean()
+
+    features = []
+    for kind, days in zip(counts, (20, 60), strict=True):
+        session, night, both = logged(kind[0]), logged(kind[1]), unusual(logged(kind.sum(0)), days)
+        market = logged(kind[1].sum(1, keepdims=True).repeat(stocks, 1))
+        features += [night, *(unusual(frame, days) for frame in (night, session, market))]
+        features += [both.shift(), both.shift(2).rolling(4, min_periods=1).mean()]
+    # The last quarter's and year's results say when the next are due.
+    for weeks in (13, 52):
+        features += [_weeks_earlier(dates, weeks, both.shift(-later)) for later in (0, 1)]
+    stacked = np.stack([frame.to_numpy().reshape(-1, stocks) for frame in features], 1)
+    return np.nan_to_num(stacked).astype(np.float32)
+
+
+def _weeks_earlier(dates: pd.DatetimeIndex, weeks: int, frame: pd.DataFrame) -> pd.DataFrame:
+    then = dates.searchsorted(dates - pd.Timedelta(weeks=weeks), "right") - 1
+    # Callers look up to five days on from then, which a gap in the data could bring to today.
+    return frame.reindex(np.where(then + 5 < np.arange(len(then)), then, -1)).reset_index(drop=True)
+
+
+def _wide(bars: Bars) -> pd.DataFrame:
+    return pd.DataFrame(bars.reshape(len(bars), -1))

@@ -1,0 +1,110 @@
+"""The one unscaled panel of a volume study. A *target* is one chosen slot of one day."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Bool, Float, Int, Shaped, UInt32
+
+from jaxstock.data.market import Market
+from jaxstock.data.news import NewsSettings
+from jaxstock.data.panel import pad_stocks, padded_floats, stock_ids
+from jaxstock.data.volume import features
+from jaxstock.data.volume.calendar import calendar_features
+from jaxstock.data.volume.headlines import (
+    Headlines,
+    Packed,
+    assign_news,
+    pack_headlines,
+)
+from jaxstock.data.volume.slots import Slots, VolumeSettings, cutoff_times, make_slots
+
+PerTarget = Float[np.ndarray, "target stock"]
+
+
+class VolumePanel(NamedTuple):
+    """What goes to the devices. NaN marks what is unknown."""
+
+    price: Float[np.ndarray, "bar 6 stock"]  # every slot of every day
+    volume: Float[np.ndarray, "bar 2 stock"]
+    steps: Int[np.ndarray, "target step"]  # the bars that a target reads, oldest first; or -1
+    same_day: Bool[np.ndarray, "target step"]  # the bar's day is not over, so it has no share
+    context: Float[np.ndarray, "target feature stock"]
+    counts: Float[np.ndarray, "target count stock"]
+    calendar: Float[np.ndarray, "target flag"]
+    news: Packed | None
+    present: Bool[np.ndarray, "target stock"]  # has traded in this slot within the window
+    surprise: PerTarget  # the label: log volume less its trailing mean
+    std: PerTarget
+    stock_ids: UInt32[np.ndarray, " stock"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Targets:
+    """The panel, and what only the host needs to know of its targets."""
+
+    panel: VolumePanel
+    slots: Slots
+    chosen: list[int]
+    usual_log_shares: PerTarget  # the trailing mean, in the shares of the day before
+    cutoffs: Shaped[np.ndarray, " target"]
+    headlines: Headlines | None
+
+    def of_days(self, days: range) -> range:
+        return range(days.start * len(self.chosen), days.stop * len(self.chosen))
+
+    def labels(self, targets: range) -> pd.DataFrame:
+        """The `date` and the `slot`, counted from 1, of each target."""
+        day, position = np.divmod(np.array(targets), len(self.chosen))
+        dates = self.slots.dates[day].as_unit("us")
+        return pd.DataFrame({"date": dates, "slot": np.array(self.chosen)[position] + 1})
+
+
+def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) -> Targets:
+    assert market.sessions is not None, "the market was loaded without its sessions"
+    slots = make_slots(market, market.sessions, settings.slot_minutes)
+    days, per_day, _ = slots.volume.shape
+    chosen = settings.chosen_slots(per_day)
+    usual, cutoffs = features.usual_volume(slots, settings.window), cutoff_times(slots, news.cutoff)
+    price, volume = features.price_view(slots), features.volume_view(slots, usual)
+
+    def per_target(values: np.ndarray) -> np.ndarray:
+        return values[:, chosen].reshape(-1, *values.shape[2:])
+
+    def per_bar(values: np.ndarray) -> np.ndarray:
+        return padded_floats(values.reshape(-1, *values.shape[2:]))
+
+    bars = per_target(np.arange(days * per_day).reshape(days, per_day))
+    steps = bars[:, None] - per_day * np.arange(settings.window, 0, -1)
+    if market.intraday is not None:
+        finished = np.r_[-1, np.flatnonzero(slots.finished)]
+        latest = slots.ends[slots.finished].searchsorted(per_target(cutoffs), "right")
+        steps = np.c_[steps, finished[latest]]
+
+    context = [
+        np.stack([frame for _, frame in features.context_features(slots, usual, price, slot)], 1)
+        for slot in chosen
+    ]
+    flags = calendar_features(market.sessions.hours, slots.dates).to_numpy().repeat(len(chosen), 0)
+    present = pad_stocks(per_target(~np.isnan(usual.mean) & slots.exists[:, :, None]), False)
+    rows, headlines = None, None
+    if market.news is not None:
+        rows = assign_news(market.news, slots, cutoffs, chosen, news.delay_hours)
+        headlines = pack_headlines(rows, len(present), present.shape[1], news)
+    panel = VolumePanel(
+        price=per_bar(price),
+        volume=per_bar(volume),
+        steps=steps.clip(min=-1).astype(np.int32),
+        same_day=steps // per_day == bars[:, None] // per_day,
+        context=per_bar(np.stack(context, 1)),
+        counts=features.news_counts(rows, slots.dates, len(chosen), present.shape[1]),
+        calendar=np.c_[flags, np.tile(np.eye(len(chosen), dtype=np.float32), (days, 1))],
+        news=headlines.packed if headlines else None,
+        present=present,
+        surprise=padded_floats(per_target(volume[:, :, 0])),
+        std=padded_floats(per_target(usual.std)),
+        stock_ids=stock_ids(market),
+    )
+    in_shares = usual.mean - np.log(market.split_ratios(before=slots.dates))[:, None]
+    return Targets(panel, slots, chosen, per_target(in_shares), per_target(cutoffs), headlines)
