@@ -28,3 +28,27 @@ def layer_norm(
     """Layer normalisation of the first axis."""
     normal = standardise(inputs.reshape(len(inputs), -1))
     return (normal * scale[:, None] + bias[:, None]).reshape(inputs.shape)
+
+
+class Linear(nn.Module):
+    """A linear map of the first axis, with a bias."""
+
+    outputs: int
+    initializer: nn.initializers.Initializer = kernel_init
+
+    @nn.compact
+    def __call__(self, inputs: Float[Array, "channel *rest"]) -> Float[Array, "output *rest"]:
+        kernel = self.param("kernel", self.initializer, (len(inputs), self.outputs))
+        return project(inputs, kernel, self.param("bias", nn.initializers.zeros, (self.outputs,)))
+
+
+class Mlp(nn.Module):
+    """Linear maps of the given widths, with a ReLU between each two."""
+
+    widths: tuple[int, ...]
+
+    @nn.compact
+    def __call__(self, inputs: Float[Array, "channel *rest"]) -> Float[Array, "output *rest"]:
+        for depth, width in enumerate(self.widths):
+            inputs = Linear(width, name=f"layer_{depth}")(nn.relu(inputs) if depth else inputs)
+        return inputs

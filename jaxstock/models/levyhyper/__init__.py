@@ -1,1 +1,1 @@
-"""LévyHyper. Numbers in brackets are the equations of its paper, cited in docs/model.md."""
+"""LévyHyper. Numbers in brackets are the equations of its paper."""

@@ -1,0 +1,145 @@
+"""What a volume model is given, and what it supplies: a network, an estimator, or both."""
+
+import dataclasses
+from typing import Any, ClassVar, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from jaxstock.errors import require, require_choice
+from jaxstock.models.layers import Linear
+from jaxstock.ops import losses, masked
+from jaxstock.ops.graph import Graph
+
+
+class News(NamedTuple):
+    """Headlines packed as in `data.volume.headlines`, with words as rows of `vectors`."""
+
+    rows: Int[Array, "lane step"]
+    starts: Bool[Array, "lane step"]
+    positions: Int[Array, "token stock"]
+    vectors: Float[Array, "word width"]
+
+
+@struct.dataclass
+class Target:
+    """All that is known before one bar opens. Features are scaled, and zero where unknown."""
+
+    price: Float[Array, "step 6 stock"]
+    volume: Float[Array, "step 2 stock"]
+    context: Float[Array, "feature stock"]
+    counts: Float[Array, "count stock"]
+    calendar: Float[Array, "flag stock"]
+    news: News | None
+    present: Bool[Array, " stock"]
+    graph: Graph
+    stock_ids: UInt32[Array, " stock"]
+    embedding_of: Int[Array, " stock"]  # -1 for a stock unseen in training
+    embeddings: int = struct.field(pytree_node=False)
+
+
+class Labels(NamedTuple):
+    surprise: Float[Array, " stock"]  # log volume less its trailing mean
+    side: Int[Array, " stock"]  # 0 low, 1 high, 2 normal
+    known: Bool[Array, " stock"]
+
+
+class Encoded(NamedTuple):
+    state: Any  # [width, stock]; dropped after the heads, unless an estimator reads it
+    attention: Float[Array, "token stock"] | None = None
+    penalties: dict[str, Float[Array, ""]] | None = None
+
+
+class Forecast(NamedTuple):
+    """A model without one of the heads leaves its part None."""
+
+    p_high: Float[Array | np.ndarray, "... stock"] | None
+    p_low: Float[Array | np.ndarray, "... stock"] | None
+    surprise: Float[Array | np.ndarray, "... stock"] | None
+
+
+class Rows(NamedTuple):
+    """Stock-days, one a row, for an estimator. The labels are zero when predicting."""
+
+    bars: Float[np.ndarray, "row feature"]  # the flattened window, or a network's state
+    extras: Float[np.ndarray, "row feature"]  # context, news counts and the calendar
+    yesterday: Float[np.ndarray, " row"]  # the last log volume less the trailing mean
+    text: np.ndarray  # the headlines, newest first
+    surprise: Float[np.ndarray, " row"]
+    side: Int[np.ndarray, " row"]
+
+    def select(self, chosen: np.ndarray) -> "Rows":
+        return Rows(*(column[chosen] for column in self))
+
+    def moved(self) -> "Rows":
+        """The rows whose volume was high or low."""
+        return self.select(self.side < 2)
+
+
+@dataclasses.dataclass(frozen=True)
+class Estimator:
+    """A model without gradients. Its fields are the `model` section of a config."""
+
+    reads_news: ClassVar[bool] = False
+    reads_context: ClassVar[bool] = False
+
+    def fit(self, rows: Rows, seed: int) -> dict[str, np.ndarray]:
+        """What to save. Only arrays, so that loading a run executes nothing."""
+        raise NotImplementedError
+
+    def predict(self, fitted: dict[str, np.ndarray], rows: Rows) -> Forecast:
+        raise NotImplementedError
+
+
+class Forecaster(nn.Module):
+    """A network: a subclass encodes the stocks, and this adds the heads and their losses."""
+
+    head: str = "both"
+    classes: int = 2
+
+    def __post_init__(self) -> None:
+        require_choice("model.head", self.head, ("movement", "volume", "both"))
+        require(self.classes in (2, 3), "model.classes must be 2 (low, high) or 3 (and normal).")
+        super().__post_init__()
+
+    @property
+    def reads_news(self) -> bool:
+        return False
+
+    @property
+    def reads_context(self) -> bool:
+        return False
+
+    @property
+    def readout(self) -> Estimator | None:
+        """Fitted to the trained network's states, it takes the place of the heads."""
+        return None
+
+    def encode(self, target: Target, training: bool) -> Encoded:
+        """Called within a compact method. In training it may draw from the `noise` stream."""
+        raise NotImplementedError
+
+    @nn.compact
+    def outputs(self, target: Target, training: bool) -> tuple[Array, Array, Encoded]:
+        encoded = self.encode(target, training)
+        heads = Linear(self.classes + 1, nn.initializers.zeros, name="heads")(encoded.state)
+        return heads[:-1], heads[-1], encoded
+
+    def __call__(self, target: Target) -> tuple[Forecast, Encoded]:
+        logits, surprise, encoded = self.outputs(target, training=False)
+        low, high = (None, None) if self.head == "volume" else nn.softmax(logits, axis=0)[:2]
+        return Forecast(high, low, None if self.head == "movement" else surprise), encoded
+
+    def losses(self, target: Target, labels: Labels) -> dict[str, Float[Array, ""]]:
+        """CGM's (12)-(14). With two classes, normal days teach the movement head nothing."""
+        logits, surprise, encoded = self.outputs(target, training=True)
+        terms = dict(encoded.penalties or {})
+        if self.head != "volume":
+            classed = labels.known & (labels.side < self.classes)
+            terms["movement"] = losses.cross_entropy(logits, labels.side, where=classed)
+        if self.head != "movement":
+            terms["volume"] = masked.mean(jnp.square(surprise - labels.surprise), labels.known)
+        return terms

@@ -1,0 +1,1 @@
+"""The models that CGM is compared with. All have two classes, as in its paper."""

@@ -1,0 +1,141 @@
+"""scikit-learn's models on the flattened window, saved as arrays and evaluated from them.
+
+scikit-learn is imported when fitting: it is slow to load, and prediction has no use for it.
+"""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+
+from jaxstock.errors import require_at_least
+from jaxstock.models.forecaster import Estimator, Forecast, Rows
+from jaxstock.models.volume_baselines.rules import two_sided
+
+Arrays = dict[str, np.ndarray]
+Features = Float[np.ndarray, "row feature"]
+_ROWS_AT_ONCE = 4096
+
+
+def sampled(rows: Rows, count: int, seed: int) -> Rows:
+    return rows.select(np.random.default_rng(seed).permutation(len(rows.side))[:count])
+
+
+@dataclasses.dataclass(frozen=True)
+class Regression(Estimator):
+    """Logistic regression for the side, and linear regression for the volume."""
+
+    def fit(self, rows: Rows, seed: int) -> Arrays:
+        from sklearn.linear_model import LinearRegression, LogisticRegression
+
+        moved = rows.moved()
+        side = LogisticRegression(max_iter=1000).fit(moved.bars.astype(float), moved.side)
+        volume = LinearRegression().fit(rows.bars.astype(float), rows.surprise)
+        return {
+            "weights": np.c_[side.coef_[0], volume.coef_],
+            "intercepts": np.r_[side.intercept_, volume.intercept_],
+        }
+
+    def predict(self, fitted: Arrays, rows: Rows) -> Forecast:
+        logit, surprise = (rows.bars @ fitted["weights"] + fitted["intercepts"]).T
+        return two_sided(expit(logit), surprise)
+
+
+@dataclasses.dataclass(frozen=True)
+class RandomForest(Estimator):
+    trees: int = 100
+    leaf_rows: int = 20
+    max_rows: int = 20_000  # for each tree
+
+    def __post_init__(self) -> None:
+        require_at_least(1, "model", self, "trees", "leaf_rows", "max_rows")
+
+    def fit(self, rows: Rows, seed: int) -> Arrays:
+        moved = rows.moved()
+        # On labels of 0 and 1, a regression tree's splits and leaves are a classifier's.
+        side = self.grow(moved.bars, moved.side, seed)
+        volume = self.grow(rows.bars, rows.surprise, seed)
+        return {"side": forest_nodes(side), "volume": forest_nodes(volume)}
+
+    def grow(self, features: Features, labels: np.ndarray, seed: int) -> Any:
+        from sklearn.ensemble import RandomForestRegressor
+
+        return RandomForestRegressor(
+            self.trees,
+            min_samples_leaf=self.leaf_rows,
+            max_features="sqrt",
+            max_samples=min(self.max_rows, len(labels)),
+            random_state=seed,
+            n_jobs=-1,
+        ).fit(features, labels)
+
+    def predict(self, fitted: Arrays, rows: Rows) -> Forecast:
+        return two_sided(*(forest_mean(fitted[name], rows.bars) for name in ("side", "volume")))
+
+
+def forest_nodes(forest: Any) -> Float[np.ndarray, "tree 5 node"]:
+    """Each node's children (-1 at a leaf), feature, threshold and value."""
+    trees = [
+        np.stack([t.children_left, t.children_right, t.feature, t.threshold, t.value.ravel()])
+        for t in (estimator.tree_ for estimator in forest.estimators_)
+    ]
+    nodes = max(tree.shape[1] for tree in trees)
+    return np.stack([np.pad(tree, ((0, 0), (0, nodes - tree.shape[1]))) for tree in trees])
+
+
+def forest_mean(nodes: Float[np.ndarray, "tree 5 node"], features: Features) -> np.ndarray:
+    total = np.zeros(len(features))
+    for tree in nodes:
+        (left, right, feature), (threshold, value) = tree[:3].astype(int), tree[3:]
+        at = np.zeros(len(features), int)
+        while len(moving := np.flatnonzero(left[at] >= 0)):
+            node = at[moving]
+            goes_left = features[moving, feature[node]] <= threshold[node]
+            at[moving] = np.where(goes_left, left[node], right[node])
+        total += value[at]
+    return total / len(nodes)
+
+
+@dataclasses.dataclass(frozen=True)
+class Svm(Estimator):
+    """With a Gaussian kernel. Its time grows with the square of the rows, so it takes a sample."""
+
+    max_rows: int = 6000
+
+    def __post_init__(self) -> None:
+        require_at_least(100, "model", self, "max_rows")
+
+    def fit(self, rows: Rows, seed: int) -> Arrays:
+        from sklearn.svm import SVC, SVR
+
+        moved, rows = sampled(rows.moved(), self.max_rows, seed), sampled(rows, self.max_rows, seed)
+        gamma = 1 / (rows.bars.shape[1] * max(float(rows.bars.var()), 1e-12))
+        side = SVC(gamma=gamma).fit(moved.bars, moved.side)
+        volume = SVR(gamma=gamma).fit(rows.bars, rows.surprise)
+        return {
+            "gamma": np.array([gamma]),
+            "side": support_vectors(side),
+            "volume": support_vectors(volume),
+        }
+
+    def predict(self, fitted: Arrays, rows: Rows) -> Forecast:
+        margin, surprise = (
+            kernel_sum(fitted[name], fitted["gamma"], rows.bars) for name in ("side", "volume")
+        )
+        return two_sided(expit(margin), surprise)  # in order, but not calibrated
+
+
+def support_vectors(machine: Any) -> Float[np.ndarray, "vector+1 feature+1"]:
+    """Each vector after its coefficient; then a row that starts with the intercept."""
+    vectors = np.pad(machine.support_vectors_, ((0, 1), (0, 0)))
+    return np.c_[np.r_[machine.dual_coef_[0], machine.intercept_], vectors]
+
+
+def kernel_sum(packed: np.ndarray, gamma: np.ndarray, features: Features) -> np.ndarray:
+    coefficients, vectors, intercept = packed[:-1, 0], packed[:-1, 1:], packed[-1, 0]
+    parts = np.array_split(features, len(features) // _ROWS_AT_ONCE + 1)
+    sums = [np.exp(-gamma * cdist(part, vectors, "sqeuclidean")) @ coefficients for part in parts]
+    return np.concatenate(sums) + intercept

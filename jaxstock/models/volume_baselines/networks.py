@@ -1,0 +1,50 @@
+"""The neural baselines."""
+
+import jax.numpy as jnp
+
+from jaxstock.errors import require_at_least
+from jaxstock.models.cgm import PRICE_RELATIONS
+from jaxstock.models.forecaster import Encoded, Estimator, Forecaster, Target
+from jaxstock.models.news import StockEmbedding, encode_news
+from jaxstock.models.recurrent import GraphLstm, Lstm
+from jaxstock.models.volume_baselines.classic import Svm
+from jaxstock.ops.graph import aggregator
+
+
+class BarLstm(Forecaster):
+    """An LSTM over both views of the bars, with no graph and no news."""
+
+    width: int = 32
+    layers: int = 2
+
+    def __post_init__(self) -> None:
+        require_at_least(1, "model", self, "width", "layers")
+        super().__post_init__()
+
+    def encode(self, target: Target, training: bool) -> Encoded:
+        bars = jnp.concatenate([target.price, target.volume], 1)
+        return Encoded(Lstm(self.width, self.layers, name="lstm")(bars))
+
+
+class LstmSvm(BarLstm):
+    """An SVM reads the trained LSTM's last state."""
+
+    @property
+    def readout(self) -> Estimator:
+        return Svm()
+
+
+class LstmRgcn(BarLstm):
+    """News and the stock's embedding, through gated aggregation over the price relations."""
+
+    @property
+    def reads_news(self) -> bool:
+        return True
+
+    def encode(self, target: Target, training: bool) -> Encoded:
+        stocks = StockEmbedding(self.width, dropout=0.1, name="stocks")(target, training)
+        news, attention = encode_news(target, stocks, tune_words=False)
+        aggregate = aggregator(target.graph.relations(PRICE_RELATIONS), target.present)
+        nodes = jnp.concatenate([news, stocks])[None]
+        state = GraphLstm(2, self.layers, name="graph")(nodes, news + stocks, aggregate)
+        return Encoded(state, attention)
