@@ -1,4 +1,4 @@
-"""The default LévyHyper. docs/model.md gives the reason for each departure from the paper."""
+"""The default LévyHyper. docs/levyhyper.md gives the reason for each departure from the paper."""
 
 from jaxstock.config import default_config
 

@@ -4,20 +4,21 @@ import importlib
 from typing import Any
 
 __version__ = "0.1.0"
-__all__ = [
-    "InputError",
-    "Run",
-    "TrainingError",
-    "configure_devices",
-    "load_config",
-    "load_run",
-    "simulate",
-    "train",
-]
+_HOMES = {
+    "InputError": "errors",
+    "TrainingError": "errors",
+    "Run": "study.run",
+    "configure_devices": "training.placement",
+    "load_config": "config",
+    "load_run": "api",
+    "simulate": "data.simulator",
+    "train": "api",
+}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that `jaxstock --help` answers without loading JAX.
-    if name in __all__:
-        return getattr(importlib.import_module("jaxstock.api"), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"jaxstock.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'jaxstock' has no attribute {name!r}")

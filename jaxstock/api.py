@@ -10,26 +10,11 @@ from typing import Any
 
 from jaxstock import __version__
 from jaxstock.config import ConfigSource, Settings, load_config
-from jaxstock.data.simulator import simulate
 from jaxstock.data.tables import Source
-from jaxstock.errors import InputError, TrainingError
 from jaxstock.report.html import render_report
 from jaxstock.report.progress import training_progress
-from jaxstock.study.run import Run, open_market
-from jaxstock.study.walk_forward import Study
-from jaxstock.training.placement import configure_devices
+from jaxstock.study.run import Inputs, Run, plan_study
 from jaxstock.training.run_folder import RunFolder, replacing
-
-__all__ = [
-    "InputError",
-    "Run",
-    "TrainingError",
-    "configure_devices",
-    "load_config",
-    "load_run",
-    "simulate",
-    "train",
-]
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +26,7 @@ def train(
     *,
     sectors: Source | None = None,
     membership: Source | None = None,
+    news: Source | None = None,
     overrides: Mapping[str, Any] | None = None,
     progress: bool = True,
 ) -> Run:
@@ -53,11 +39,12 @@ def train(
             If it holds part of the same study, the finished runs are kept.
         sectors: a table of `ticker` and `sector`.
         membership: a table of `ticker`, `start` and `end`.
+        news: a table of `timestamp`, `ticker` and `headline`, for volume.
         overrides: settings to change, such as `{"train.seeds": 5}`.
         progress: whether to show progress on standard error.
     """
     settings = Settings.of(load_config(config, overrides).to_dict())
-    study = Study.plan(settings, open_market(settings, data, sectors, membership))
+    study = plan_study(settings, Inputs(data, sectors, membership, news))
     manifest = study.manifest()
     folder = RunFolder(
         Path(out).expanduser() if out is not None else _default_folder(settings, manifest)
@@ -67,12 +54,16 @@ def train(
             log.warning("No data was given, so this study runs on a simulated market.")
         for note in study.notes:
             log.warning(note)
+        outputs = ("predictions.parquet", "report.html", "metrics.json")
+        if all((folder.path / name).exists() for name in outputs):
+            log.warning("%s already holds this study.", folder.path)
+            return Run(folder.path)
         with training_progress(progress) as on_progress:
-            predictions, metrics, ledgers = study.run(folder, on_progress)
+            predictions, metrics, exhibits = study.run(folder, on_progress)
         with replacing(folder.path / "predictions.parquet") as draft:
             predictions.to_parquet(draft, index=False)
         with replacing(folder.path / "report.html") as draft:
-            draft.write_text(render_report(settings.config, manifest, metrics, ledgers), "utf-8")
+            draft.write_text(render_report(settings.config, manifest, metrics, exhibits), "utf-8")
         folder.write_json("metrics.json", metrics)  # last: it marks the run as finished
     return Run(folder.path)
 

@@ -10,7 +10,7 @@ import jaxstock
 from jaxstock.errors import InputError, TrainingError, require
 
 _OVERRIDE = "--config."
-_DATA_HELP = "a file of daily bars, or a folder with bars.* and maybe sectors.* and membership.*"
+_DATA_HELP = "a file of bars, or a folder with bars.* and maybe sectors.*, membership.*, news.*"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -59,10 +59,12 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--out", help="the run folder (default: a new one under runs/)")
     train.set_defaults(command=_train)
 
-    predict = commands.add_parser("predict", help="score one day with a trained run")
+    predict = commands.add_parser("predict", help="forecast one day with a trained run")
     predict.add_argument("run", metavar="RUN", help="a run folder")
     predict.add_argument("--data", help=_DATA_HELP)
-    predict.add_argument("--date", help="YYYY-MM-DD (default: the newest day of the data)")
+    predict.add_argument(
+        "--date", help="YYYY-MM-DD (default: the newest day, or for volume the next)"
+    )
     predict.add_argument("--out", type=Path, help="a .csv or .parquet file for all the scores")
     predict.set_defaults(command=_predict)
     return parser

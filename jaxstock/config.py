@@ -6,28 +6,25 @@ import math
 import runpy
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from ml_collections import ConfigDict
 
+from jaxstock.data.news import NewsSettings
 from jaxstock.data.panel import DataSettings
 from jaxstock.data.phases import PhaseSettings
+from jaxstock.data.sessions import SessionSettings
 from jaxstock.data.simulator import SimulationSettings
+from jaxstock.data.volume.slots import VolumeSettings
 from jaxstock.errors import InputError, require, require_choice
 from jaxstock.evaluation.backtest import BacktestSettings
 from jaxstock.models import MODELS
+from jaxstock.models.forecaster import Estimator, Forecaster
 from jaxstock.models.ranker import Ranker
 from jaxstock.training.trainer import TrainSettings
 
 ConfigSource: TypeAlias = str | Path | ConfigDict | Mapping[str, Any]
 
-_SECTIONS: dict[str, type] = {
-    "data": DataSettings,
-    "phases": PhaseSettings,
-    "train": TrainSettings,
-    "backtest": BacktestSettings,
-    "simulation": SimulationSettings,
-}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
 
@@ -37,12 +34,11 @@ class Settings:
 
     config: dict[str, Any]
     name: str
-    model: Ranker
-    data: DataSettings
     phases: PhaseSettings
     train: TrainSettings
-    backtest: BacktestSettings
+    sessions: SessionSettings
     simulation: SimulationSettings
+    task: ClassVar[str]
 
     @classmethod
     def of(
@@ -57,21 +53,56 @@ class Settings:
             (values[section] if section else values)[name] = _convert(key, value, defaults[key])
         fields = dict(values["model"])
         model = MODELS[fields.pop("name")](**fields)
-        sections = {section: kind(**values[section]) for section, kind in _SECTIONS.items()}
-        return cls(values, values["name"], model, **sections)
+        kind = _kind_of(type(model))
+        sections = {name: section(**values[name]) for name, section in _sections(kind).items()}
+        return kind(config=values, name=values["name"], model=model, **sections)
 
     @property
     def seeds(self) -> range:
         return range(self.train.first_seed, self.train.first_seed + self.train.seeds)
 
 
+@dataclasses.dataclass(frozen=True)
+class RankingSettings(Settings):
+    task: ClassVar[str] = "ranking"
+    model: Ranker
+    data: DataSettings
+    backtest: BacktestSettings
+
+
+@dataclasses.dataclass(frozen=True)
+class VolumeStudySettings(Settings):
+    task: ClassVar[str] = "volume"
+    model: Forecaster | Estimator
+    volume: VolumeSettings
+    news: NewsSettings
+
+
+def _kind_of(model: type) -> Any:
+    return RankingSettings if issubclass(model, Ranker) else VolumeStudySettings
+
+
+def _sections(kind: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(kind)
+    return {f.name: f.type for f in fields if f.name not in ("config", "name", "model")}
+
+
 def default_config(model: str) -> ConfigDict:
     """Every setting at its default: where a config file starts from."""
     require_choice("model.name", model, MODELS)
-    sections = {name: _defaults(kind) for name, kind in _SECTIONS.items()}
+    sections = {name: _defaults(kind) for name, kind in _sections(_kind_of(MODELS[model])).items()}
     return ConfigDict(
         {"name": model, "model": {"name": model} | _defaults(MODELS[model])} | sections
     )
+
+
+def volume_config(model: str) -> ConfigDict:
+    """The split, seeds, relations and training that the volume presets share."""
+    config = default_config(model)
+    config.phases.update(count=1, expanding=True)
+    config.volume.update(relations="residuals", min_correlation=0.1, neighbours=5)
+    config.train.update(seeds=5, epochs=10, steps_per_epoch=500, selection="averaging")
+    return config
 
 
 def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> ConfigDict:

@@ -18,7 +18,7 @@ def check_destination(path: Path) -> None:
         except ValueError:
             earlier = pd.DataFrame()
         require(
-            {"date", "score"} <= set(earlier) and earlier["date"].nunique() <= 1,
+            {"date", "ticker", "phase"} <= set(earlier) and earlier["date"].nunique() <= 1,
             f"{path} exists and is not a day's scores, so it stays. Choose another --out.",
         )
 

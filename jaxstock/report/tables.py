@@ -1,20 +1,9 @@
-"""The words and tables that the terminal and the HTML report share."""
+"""The words and tables that the terminal and the HTML report share, for any task."""
 
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
-
-_METRICS = {
-    "ic": "IC",
-    "rank_ic": "RankIC",
-    "fill_ic": "IC from the fill",
-    "fill_rank_ic": "RankIC from the fill",
-    "precision_at_10": "Precision at 10",
-    "precision_at_20": "Precision at 20",
-    "hit_rate_at_10": "Hit rate at 10",
-    "hit_rate_at_20": "Hit rate at 20",
-}
-_CORRELATIONS = ("ic", "rank_ic", "fill_rank_ic")
+BLUE, ORANGE, GREY = "#2563a8", "#d9822b", "#777777"
 
 
 class TextTable(NamedTuple):
@@ -33,61 +22,6 @@ def headline(config: Json, manifest: Json) -> str:
     )
 
 
-def verdict(metrics: Json) -> str:
-    """Judges by the wider of the two intervals: that over a few phases is too narrow."""
-    spread = metrics["spread"]["fill_rank_ic"]
-    if not spread["daily_interval"]:
-        return "There are too few test days to tell the ranking from noise."
-    bounds = [*spread["daily_interval"], *(spread["interval"] or ())]
-    low, high = min(bounds), max(bounds)
-    finding = "above noise" if low > 0 else "worse than chance" if high < 0 else "within noise"
-    return (
-        f"RankIC from the fill price is {metrics['fill_rank_ic']:.3f} "
-        f"(95% interval {low:.3f} to {high:.3f}): {finding}."
-    )
-
-
-def ranking_table(metrics: Json) -> TextTable:
-    def row(name: str) -> list[str]:
-        spread = metrics["spread"][name]
-        intervals = (spread["interval"], spread["daily_interval"])
-        return [
-            _METRICS[name],
-            _number(metrics[name]),
-            _number(spread["std"]),
-            *(" to ".join(map(_number, bounds)) if bounds else "-" for bounds in intervals),
-        ]
-
-    header = ["", "Mean", "Std", "95% by phase", "95% by day"]
-    return TextTable("Ranking on the test windows", header, [row(name) for name in _METRICS])
-
-
-def phase_table(manifest: Json, metrics: Json) -> TextTable:
-    rows = [
-        [str(dates["phase"]), " to ".join(dates["test"]), *_correlations(figures)]
-        for dates, figures in zip(manifest["phases"], metrics["phases"], strict=True)
-    ]
-    return TextTable("By phase", ["Phase", "Test", *map(_METRICS.__getitem__, _CORRELATIONS)], rows)
-
-
-def seed_table(metrics: Json) -> TextTable:
-    rows = [[str(figures["seed"]), *_correlations(figures)] for figures in metrics["seeds"]]
-    rows.append(["ensemble", *_correlations(metrics)])
-    return TextTable("By seed", ["Seed", *map(_METRICS.__getitem__, _CORRELATIONS)], rows)
-
-
-def backtest_table(metrics: Json) -> TextTable:
-    formats = {"annual_return": ".1%", "sharpe": ".2f", "max_drawdown": ".1%", "turnover": ".1%"}
-    rows = [
-        [row["portfolio"], f"{row['cost_bps']} bp"]
-        + [_number(row[name], form) for name, form in formats.items()]
-        for row in metrics["backtest"]
-    ]
-    title = f"Backtest, filled at the {metrics['fill'].replace('_', ' ')}"
-    header = ["Portfolio", "Cost", "Return a year", "Sharpe", "Drawdown", "Turnover"]
-    return TextTable(title, header, rows)
-
-
 def repair_table(manifest: Json) -> TextTable:
     rows = [
         [row["date"], row["ticker"], row["repair"], f"{row['factor']:.3g}"]
@@ -96,13 +30,9 @@ def repair_table(manifest: Json) -> TextTable:
     return TextTable("Price repairs", ["Date", "Ticker", "Repair", "Move removed (×)"], rows)
 
 
-def _correlations(figures: Json) -> list[str]:
-    return [_number(figures[name]) for name in _CORRELATIONS]
-
-
-def _number(value: float | None, form: str = ".3f") -> str:
+def number(value: float | None, form: str = ".3f") -> str:
     return "-" if value is None else format(value, form)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def _count(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

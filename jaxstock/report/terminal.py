@@ -8,31 +8,36 @@ from rich.console import Console
 from rich.table import Table
 
 from jaxstock.report import tables
+from jaxstock.report.summary import summarise
 from jaxstock.study.run import Run
 
 _SHOWN_SCORES = 10
+_FORMATS = {"slot": "d", "score": ".4f", "p_high": ".2f", "p_low": ".2f", "expected_shares": ",.0f"}
 
 
 def print_summary(run: Run) -> None:
+    verdict, shown = summarise(run.manifest, run.metrics)
     _print(
         tables.headline(run.config, run.manifest),
-        tables.phase_table(run.manifest, run.metrics),
-        tables.seed_table(run.metrics),
-        tables.ranking_table(run.metrics),
-        tables.backtest_table(run.metrics),
-        tables.verdict(run.metrics),
+        *shown.values(),
+        f"\n{verdict}",
         f"Run folder: {run.path}\nReport: {run.path / 'report.html'}",
     )
 
 
 def print_scores(scores: pd.DataFrame, written_to: Path | None) -> None:
-    best = scores.head(_SHOWN_SCORES)
-    rows = [[name, f"{score:.4f}"] for name, score in zip(best.ticker, best.score, strict=True)]
+    shown = [name for name in _FORMATS if name in scores and scores[name].notna().any()]
+    order = next(name for name in shown if name != "slot")
+    best = scores.nlargest(_SHOWN_SCORES, order)
+    rows = [
+        [row["ticker"], *(format(row[name], _FORMATS[name]) for name in shown)]
+        for row in best.to_dict("records")
+    ]
     kind = "SIMULATED stocks" if "simulated" in scores else "stocks"
     _print(
-        f"Scored {len(scores):,} {kind} on {best['date'].iloc[0]:%Y-%m-%d} "
+        f"Scored {scores['ticker'].nunique():,} {kind} for {best['date'].iloc[0]:%Y-%m-%d} "
         f"with phase {best['phase'].iloc[0]}.",
-        tables.TextTable("Highest scores", ["Ticker", "Score"], rows),
+        tables.TextTable(f"Highest {order}", ["ticker", *shown], rows),
         f"Wrote {written_to}" if written_to else "Give --out FILE to save them all.",
     )
 

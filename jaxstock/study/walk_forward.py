@@ -1,61 +1,51 @@
-"""A walk-forward study: train each phase and seed, score the test windows, evaluate."""
+"""A walk-forward study of any task: train each phase and seed, then score and evaluate."""
 
-import dataclasses
+import abc
 import logging
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from jaxstock.config import Settings
-from jaxstock.data.fitted import fit_window
-from jaxstock.data.market import Grid, Market
-from jaxstock.data.panel import Panel, build_panel
+from jaxstock.data.market import Market
 from jaxstock.data.phases import Phase, make_phases
-from jaxstock.errors import require
-from jaxstock.evaluation.backtest import Ledger, backtest
-from jaxstock.evaluation.summary import Scorecard, summarise_ledgers, without_nan
+from jaxstock.evaluation.summary import without_nan
 from jaxstock.training.placement import Placement
-from jaxstock.training.ranking import RankingTask, Windows, score_runs
 from jaxstock.training.run_folder import Checkpoint, RunFolder
-from jaxstock.training.trainer import Job, Trainer
+from jaxstock.training.trainer import Job, Task, Trained, Trainer
+from jaxstock.training.windows import Windows
 
 log = logging.getLogger(__name__)
-Progress = Callable[[float, int], None]  # runs done, of how many
+Progress = Callable[[float], None]  # runs done
 RunKey = tuple[Phase, int]  # with the seed
 
 
 class Results(NamedTuple):
     predictions: pd.DataFrame
     metrics: dict[str, Any]
-    ledgers: dict[str, Ledger]
+    exhibits: Any  # what the report draws besides the metrics
 
 
-@dataclasses.dataclass(frozen=True)
-class Study:
-    settings: Settings
-    market: Market
-    phases: list[Phase]
+class Study(abc.ABC):
+    fitted_type: ClassVar[type]
 
-    @classmethod
-    def plan(cls, settings: Settings, market: Market) -> "Study":
-        phases = make_phases(market.dates, settings.phases, settings.data.horizon)
-        require(
-            market.universe(settings.data.members_only)[phases[0].test.start :].any(),
-            f"{market.source}: no stock is a member on any test day. Check the membership file.",
-        )
-        return cls(settings, market, phases)
+    def __init__(self, settings: Settings, market: Market, horizon: int) -> None:
+        self.settings, self.market = settings, market
+        self.phases = make_phases(market.dates, settings.phases, horizon)
+        self.notes = list(market.notes)
+        if len(self.phases) < (wanted := settings.phases.count):
+            self.notes.append(
+                f"The history has room for {len(self.phases)} of the {wanted} phases."
+            )
 
-    @property
-    def notes(self) -> list[str]:
-        notes, wanted = list(self.market.notes), self.settings.phases.count
-        if len(self.phases) < wanted:
-            notes.append(f"The history has room for {len(self.phases)} of the {wanted} phases.")
-        backtest, stocks = self.settings.backtest, len(self.market.tickers)
-        if stocks <= max(backtest.long_only, 2 * backtest.long_short):
-            notes.append(f"With only {stocks} stocks, a portfolio holds them all: see `backtest`.")
-        return notes
+    @abc.abstractmethod
+    def train(self, keys: Sequence[RunKey], on_progress: Progress) -> Iterator[Checkpoint]:
+        """Yields each run's checkpoint as soon as it is done."""
+
+    @abc.abstractmethod
+    def evaluate(self, checkpoints: dict[RunKey, Checkpoint]) -> Results: ...
 
     def manifest(self) -> dict[str, Any]:
         market = self.market
@@ -64,6 +54,7 @@ class Study:
             return [f"{market.dates[day]:%Y-%m-%d}" for day in (days[0], days[-1])]
 
         return {
+            "task": self.settings.task,
             "seeds": list(self.settings.seeds),
             "phases": [
                 {"phase": phase.number, "days_before_test": phase.test.start}
@@ -75,7 +66,9 @@ class Study:
                 "simulated": market.simulated,
                 "fingerprint": market.fingerprint(),
                 "dates": dates(range(len(market.dates))),
-                "members_only": self.settings.data.members_only and market.members is not None,
+                "intraday": market.intraday is not None,
+                "membership": market.members is not None,
+                "headlines": 0 if market.news is None else len(market.news),
                 "notes": self.notes,
                 "repairs": market.repairs.astype({"date": "str"}).to_dict("records"),
                 "tickers": list(market.tickers),
@@ -83,28 +76,36 @@ class Study:
             },
         }
 
-    def run(self, folder: RunFolder, on_progress: Progress) -> Results:
-        panel = build_panel(self.market, self.settings.data)
+    def run(self, folder: RunFolder, on_progress: Callable[[float, int], None]) -> Results:
         keys = [(phase, seed) for phase in self.phases for seed in self.settings.seeds]
         missing = [key for key in keys if not folder.has_checkpoint(key[0].number, key[1])]
         if len(missing) < len(keys):
             log.warning("%s already holds %d of the runs.", folder.path, len(keys) - len(missing))
         if missing:
-            self._train(panel, missing, folder, on_progress)
-        # Scoring what was saved, not what is in memory, makes `predict` agree by construction.
-        checkpoints = {(phase, seed): folder.restore(phase.number, seed) for phase, seed in keys}
-        return self._evaluate(self._score(panel, checkpoints), checkpoints)
+            on_progress(0, len(missing))
+            trained = self.train(missing, lambda done: on_progress(done, len(missing)))
+            for (phase, seed), checkpoint in zip(missing, trained, strict=True):
+                folder.save(phase.number, seed, checkpoint)
 
-    def _train(
-        self, panel: Panel, keys: Sequence[RunKey], folder: RunFolder, on_progress: Progress
-    ) -> None:
-        settings = self.settings
-        on_progress(0, len(keys))
-        windows = {
-            phase: Windows.of(phase, fit_window(self.market, panel, phase.train, settings.data))
-            for phase in self.phases
-        }
-        task = RankingTask.of(settings.model, settings.train.block_days, list(windows.values()))
+        # Scoring what was saved, not what is in memory, makes `predict` agree by construction.
+        saved = {key: folder.restore(key[0].number, key[1], self.fitted_type) for key in keys}
+        predictions, metrics, exhibits = self.evaluate(saved)
+        training = [
+            {"phase": phase.number, "seed": seed, "kept_epoch": int(trained.weights.epoch)}
+            | {name: values.tolist() for name, values in trained.history.items()}
+            for (phase, seed), (trained, _) in saved.items()
+        ]
+        metrics = {"simulated": self.market.simulated} | metrics | {"training": training}
+        return Results(predictions, without_nan(metrics), exhibits)
+
+    def run_trainer(
+        self,
+        task: Task,
+        shared: Any,
+        windows: dict[Phase, Windows],
+        keys: Sequence[RunKey],
+        on_progress: Progress,
+    ) -> Iterator[Trained]:
         # Seeding by the month makes a phase the same whichever others are in the study.
         jobs = [
             Job(
@@ -114,53 +115,10 @@ class Study:
             )
             for phase, seed in keys
         ]
-        trainer = Trainer(task, settings.train, Placement(len(jobs)))
-        results = trainer.train(panel, jobs, lambda done: on_progress(done, len(jobs)))
-        for (phase, seed), trained in zip(keys, results, strict=True):
-            folder.save(phase.number, seed, Checkpoint(trained, windows[phase].fitted))
-
-    def _score(self, panel: Panel, checkpoints: dict[RunKey, Checkpoint]) -> dict[int, Grid]:
-        runs = [
-            (trained.weights, fitted, phase.test)
-            for (phase, _), (trained, fitted) in checkpoints.items()
-        ]
-        results = score_runs(self.settings.model, self.settings.train.block_days, panel, runs)
-        shape = self.market.close.shape
-        by_seed = {seed: np.full(shape, np.nan, np.float32) for seed in self.settings.seeds}
-        for (phase, seed), scores in zip(checkpoints, results, strict=True):
-            by_seed[seed][phase.test] = scores[:, : shape[1]]
-        return by_seed
-
-    def _evaluate(self, by_seed: dict[int, Grid], checkpoints: dict[RunKey, Checkpoint]) -> Results:
-        market, settings = self.market, self.settings
-        trading = settings.backtest.on(market)
-        ensemble = np.mean(list(by_seed.values()), axis=0)
-        scorecard = Scorecard(market, self.phases, settings.data.horizon, trading)
-        ledgers = backtest(ensemble, market, trading)
-        training = [
-            {"phase": phase.number, "seed": seed, "kept_epoch": int(trained.weights.epoch)}
-            | {name: values.tolist() for name, values in trained.history.items()}
-            for (phase, seed), (trained, _) in checkpoints.items()
-        ]
-        metrics: dict[str, Any] = {"simulated": market.simulated, "fill": trading.fill}
-        metrics |= scorecard.summarise(ensemble, by_seed)
-        metrics |= {"backtest": summarise_ledgers(ledgers, market), "training": training}
-        tables = [
-            score_table(market, phase.test, phase.number, ensemble[phase.test])
-            for phase in self.phases
-        ]
-        return Results(pd.concat(tables, ignore_index=True), without_nan(metrics), ledgers)
+        return Trainer(task, self.settings.train, Placement(len(jobs))).train(
+            shared, jobs, on_progress
+        )
 
 
-def score_table(market: Market, days: range, phase: int, scores: Grid) -> pd.DataFrame:
-    """One row for each day and scored stock."""
-    day, stock = np.nonzero(~np.isnan(scores))
-    table = pd.DataFrame(
-        {
-            "date": market.dates[days.start + day].as_unit("us"),
-            "ticker": market.tickers[stock],
-            "phase": phase,
-            "score": scores[day, stock],
-        }
-    )
+def marked(table: pd.DataFrame, market: Market) -> pd.DataFrame:
     return table.assign(simulated=True) if market.simulated else table

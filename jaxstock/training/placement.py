@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 _RUNS_PER_ACCELERATOR = 16
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,  # ignored by processors without AVX-512
+    "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",  # each core has its own run
     # This pass would remove the barriers of `ops.lanes.stored` before they have had their effect.
     "xla_disable_hlo_passes": "cse_barrier_expander",
 }
@@ -80,3 +81,15 @@ def unstack(stacked: Item, count: int) -> list[Item]:
     """The first `count` runs of a stacked tree, as NumPy arrays."""
     on_host = jax.device_get(stacked)
     return [jax.tree.map(lambda leaf, run=run: leaf[run, ...], on_host) for run in range(count)]
+
+
+def map_runs(function: Callable[..., Item], shared: Any, runs: Sequence[tuple]) -> list[Item]:
+    """`function(shared, *run)` for each run, spread over the devices."""
+    placement = Placement(len(runs))
+    compiled, shared = placement.compile(function), placement.share(shared)
+    waves = placement.waves(runs)
+    return [
+        one
+        for wave in waves
+        for one in unstack(compiled(shared, *placement.stack(wave)), len(wave))
+    ]

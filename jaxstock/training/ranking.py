@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,26 +11,18 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxstock.data.fitted import Fitted
 from jaxstock.data.panel import Panel
-from jaxstock.data.phases import Phase
-from jaxstock.errors import TrainingError
 from jaxstock.models.ranker import Block, Ranker
 from jaxstock.ops import masked
-from jaxstock.training.placement import Placement, unstack
+from jaxstock.training.placement import map_runs
 from jaxstock.training.trainer import Params, Scalar, Weights
-
-Span = Int[np.ndarray, "2"]  # the first day, and the day after the last
-
-
-class Windows(NamedTuple):
-    """What one run has of its own."""
-
-    fitted: Fitted
-    train: Span
-    validation: Span
-
-    @classmethod
-    def of(cls, phase: Phase, fitted: Fitted) -> "Windows":
-        return cls(fitted, _span(phase.train), _span(phase.validation))
+from jaxstock.training.windows import (
+    Span,
+    Windows,
+    longest_validation,
+    require_finite_scores,
+    span,
+    spread_draws,
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,20 +36,18 @@ class RankingTask:
 
     @classmethod
     def of(cls, model: Ranker, block_days: int, runs: Sequence[Windows]) -> "RankingTask":
-        validation_days = max(int(np.ptp(own.validation)) for own in runs)
-        return cls(model, block_days, edge_count([own.fitted for own in runs]), validation_days)
+        edges = edge_count([own.fitted for own in runs])
+        return cls(model, block_days, edges, longest_validation(runs))
 
     def init(self, shared: Panel, own: Windows, key: PRNGKeyArray) -> Params:
         block = self.block(shared, own.fitted, own.train[0], own.train[1], days=1)
         return self.model.init(key, block, jnp.int32(1))["params"]
 
     def sample(self, own: Windows, key: PRNGKeyArray, steps: int) -> Int[Array, " step"]:
-        """First days of blocks: one from each equal part of the window, in random order."""
+        """The first day of each step's block."""
         start, stop = own.train
-        order_key, offset_key = jax.random.split(key)
-        parts = jax.random.permutation(order_key, steps) + jax.random.uniform(offset_key, (steps,))
         # Drawing the middle and then clipping gives the window's newest days their share.
-        middles = start + (parts / steps * (stop - start).astype(parts.dtype)).astype(start.dtype)
+        middles = spread_draws(key, own.train, steps)
         last = jnp.maximum(start, stop - self.block_days)
         return jnp.clip(middles - self.block_days // 2, start, last)
 
@@ -89,17 +78,17 @@ class RankingTask:
         return masked.mean(daily, present.any(1))
 
     def score(
-        self, panel: Panel, weights: Weights, fitted: Fitted, span: Span, days: int
+        self, panel: Panel, weights: Weights, fitted: Fitted, within: Span, days: int
     ) -> Float[Array, "day stock"]:
         """Scores of `days` days from the span's start; meaningless beyond it and where absent."""
         blocks = -(-days // self.block_days)
         block_days = -(-days // blocks)
 
         def score_block(first: Array) -> Array:
-            block = self.block(panel, fitted, first, span[1], block_days)
+            block = self.block(panel, fitted, first, within[1], block_days)
             return jnp.asarray(self.model.apply({"params": weights.params}, block, weights.epoch))
 
-        scores = jax.lax.map(score_block, span[0] + block_days * jnp.arange(blocks))
+        scores = jax.lax.map(score_block, within[0] + block_days * jnp.arange(blocks))
         return scores.reshape(blocks * block_days, -1)[:days]
 
     def block(self, panel: Panel, fitted: Fitted, first: Array, stop: Array, days: int) -> Block:
@@ -124,30 +113,18 @@ def score_runs(
     """Each run's scores on its range of days, NaN outside the universe."""
     task = RankingTask(model, block_days, edge_count([fitted for _, fitted, _ in runs]))
     longest = max(len(days) for _, _, days in runs)
-    placement = Placement(len(runs))
-    score = placement.compile(functools.partial(task.score, days=longest))
-    shared = placement.share(panel)
+    arguments = [(weights, fitted, span(days)) for weights, fitted, days in runs]
+    padded = map_runs(functools.partial(task.score, days=longest), panel, arguments)
     results = []
-    for wave in placement.waves(runs):
-        stacked = placement.stack(
-            [(weights, fitted, _span(days)) for weights, fitted, days in wave]
-        )
-        for scores, (_, _, days) in zip(
-            unstack(score(shared, *stacked), len(wave)), wave, strict=True
-        ):
-            present, scores = panel.universe[days.start : days.stop], scores[: len(days)]
-            if not np.isfinite(scores[present]).all():
-                raise TrainingError("The model's scores are not finite, so none were written.")
-            results.append(np.where(present, scores, np.nan))
+    for scores, (_, _, days) in zip(padded, runs, strict=True):
+        present, scores = panel.universe[days], scores[: len(days)]
+        require_finite_scores(scores[present])
+        results.append(np.where(present, scores, np.nan))
     return results
 
 
 def edge_count(fitted: Sequence[Fitted]) -> int:
     return max(1, *(int(phase.edge_of.max()) + 1 for phase in fitted))
-
-
-def _span(days: range) -> Span:
-    return np.array([days.start, days.stop], np.int32)
 
 
 def _rows(array: np.ndarray, first: Array, stop: Array, count: int, fill: float) -> Array:

@@ -12,9 +12,7 @@ import filelock
 import orbax.checkpoint as ocp
 
 import jaxstock
-from jaxstock.data.fitted import Fitted, Scaling
 from jaxstock.errors import InputError, require
-from jaxstock.ops.mixture import Mixture
 from jaxstock.training.trainer import Trained, Weights
 
 FORMAT_VERSION = 1
@@ -24,7 +22,7 @@ _LOCK = ".lock"
 
 class Checkpoint(NamedTuple):
     trained: Trained
-    fitted: Fitted
+    fitted: Any  # named tuples of arrays
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,28 +94,37 @@ class RunFolder:
 
     def save(self, phase: int, seed: int, checkpoint: Checkpoint) -> None:
         (weights, history), fitted = checkpoint
-        parts = {"scaling": fitted.scaling._asdict(), "mixture": fitted.mixture._asdict()}
-        tree = weights._asdict() | {"history": history, "fitted": fitted._asdict() | parts}
+        tree = weights._asdict() | {"history": history, "fitted": _as_dicts(fitted)}
         with ocp.PyTreeCheckpointer() as checkpointer:
             checkpointer.save(self._checkpoint(phase, seed), tree)
 
-    def restore(self, phase: int, seed: int) -> Checkpoint:
+    def restore(self, phase: int, seed: int, fitted_type: type) -> Checkpoint:
         path = self._checkpoint(phase, seed)
         try:
             with ocp.PyTreeCheckpointer() as checkpointer:
                 tree = checkpointer.restore(path)
-            fitted = tree["fitted"]
-            parts = {
-                "scaling": Scaling(**fitted["scaling"]),
-                "mixture": Mixture(**fitted["mixture"]),
-            }
-            trained = Trained(Weights(tree["params"], tree["epoch"]), tree["history"])
-            return Checkpoint(trained, Fitted(**(fitted | parts)))
+            weights = Weights(tree["params"], tree["epoch"])
+            fitted = _as_tuples(fitted_type, tree["fitted"])
+            return Checkpoint(Trained(weights, dict(tree["history"] or {})), fitted)
         except Exception as error:  # Orbax and TensorStore raise plain Exceptions too
             raise InputError(f"The checkpoint {path} is missing or damaged.") from error
 
     def _checkpoint(self, phase: int, seed: int) -> Path:
         return self.path.resolve() / "checkpoints" / f"phase_{phase:02}" / f"seed_{seed}"
+
+
+def _as_dicts(tree: Any) -> Any:
+    if not hasattr(tree, "_fields"):
+        return tree
+    return {name: _as_dicts(value) for name, value in tree._asdict().items()}
+
+
+def _as_tuples(kind: type, tree: Any) -> Any:
+    if not hasattr(kind, "_fields"):
+        return tree
+    return kind(
+        **{name: _as_tuples(part, tree[name]) for name, part in kind.__annotations__.items()}
+    )
 
 
 @contextlib.contextmanager

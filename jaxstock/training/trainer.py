@@ -44,7 +44,7 @@ class TrainSettings:
 
 class Weights(NamedTuple):
     params: Params
-    epoch: Int[Array, ""]  # the last that went into them, counted from 1
+    epoch: Int[Array | np.ndarray, ""]  # the last that went into them, counted from 1
 
 
 class Task(Protocol):

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from jaxstock import InputError
-from jaxstock.report import tables
+from jaxstock.report import ranking
 from jaxstock.report.export import check_destination, write_scores
 from jaxstock.report.html import render_report
 from jaxstock.report.terminal import print_scores
@@ -18,7 +18,7 @@ SCORES = pd.DataFrame(
 def test_the_report_holds_both_charts_and_needs_no_network(run):
     page = (run.path / "report.html").read_text("utf-8")
     assert all(part in page for part in ('id="phase-chart"', 'id="equity-chart"'))
-    assert '"name":"equal-weight universe"' in page
+    assert '"name":"equal-weight universe, 10 bp"' in page
     assert f"<td>{run.metrics['rank_ic']:.3f}</td>" in page
     assert not re.search(r"<(script|link)[^>]* (src|href)=", page)
 
@@ -57,4 +57,4 @@ def test_scores_replace_only_earlier_scores(run, tmp_path):
 )
 def test_the_verdict_goes_by_the_wider_interval(by_phase, by_day, finding):
     spread = {"fill_rank_ic": {"interval": by_phase, "daily_interval": by_day}}
-    assert finding in tables.verdict({"fill_rank_ic": 0.02, "spread": spread})
+    assert finding in ranking.verdict({"fill_rank_ic": 0.02, "spread": spread})

@@ -98,6 +98,11 @@ def test_an_interrupted_study_resumes_to_the_same_result(run, copy, retrain):
     pd.testing.assert_frame_equal(retrain(copy).predictions, run.predictions, check_exact=True)
 
 
+def test_a_finished_study_is_left_as_it_is(copy, retrain):
+    written = (copy / "metrics.json").stat().st_mtime_ns
+    assert (retrain(copy).path / "metrics.json").stat().st_mtime_ns == written
+
+
 def test_nothing_else_is_overwritten(run, copy, retrain, simulation, tmp_path):
     with pytest.raises(InputError, match="other settings or data"):
         retrain(copy, epochs=1)

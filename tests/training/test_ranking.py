@@ -8,8 +8,9 @@ from jaxstock.data.fitted import fit_window
 from jaxstock.data.panel import build_panel
 from jaxstock.data.phases import make_phases
 from jaxstock.training.placement import Placement
-from jaxstock.training.ranking import RankingTask, Windows, score_runs
+from jaxstock.training.ranking import RankingTask, score_runs
 from jaxstock.training.trainer import Job, Trainer
+from jaxstock.training.windows import Windows, span
 
 
 @pytest.fixture(scope="module")
@@ -17,7 +18,8 @@ def setup(simulation, small):
     settings, market = Settings.of(load_config("levyhyper", small).to_dict()), simulation.market()
     panel = build_panel(market, settings.data)
     phase = make_phases(market.dates, settings.phases, 5)[0]
-    own = Windows.of(phase, fit_window(market, panel, phase.train, settings.data))
+    fitted = fit_window(market, panel, phase.train, settings.data)
+    own = Windows(fitted, span(phase.train), span(phase.validation))
     return settings, panel, phase, own
 
 

@@ -1,0 +1,7 @@
+"""Logistic and linear regression on the flattened window."""
+
+from jaxstock.config import volume_config
+
+
+def get_config():
+    return volume_config("linear")

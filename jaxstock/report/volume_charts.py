@@ -1,0 +1,99 @@
+"""The charts of a volume study."""
+
+import html
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
+
+from jaxstock.data.volume.graph import RELATIONS
+from jaxstock.ops.graph import Graph
+from jaxstock.report.tables import BLUE, GREY, ORANGE, Json
+from jaxstock.study.volume import Exhibits
+
+_MAX_POINTS, _MAX_EDGES, _MAX_LABELS = 4000, 400, 150
+_GUIDE = {"mode": "lines", "line": {"color": GREY, "dash": "dot", "width": 1}, "showlegend": False}
+
+
+def charts(manifest: Json, metrics: Json, exhibits: Exhibits) -> dict[str, go.Figure]:
+    figures = {"graph": _graph_chart(exhibits.graph, manifest["data"]["tickers"])}
+    if len(rows := exhibits.rows.dropna(subset=["forecast", "surprise"])):
+        figures |= {"daily": _daily_chart(rows), "scatter": _scatter_chart(rows)}
+    if metrics["calibration"]:
+        figures["calibration"] = _calibration_chart(pd.DataFrame(metrics["calibration"]))
+    return figures
+
+
+def _daily_chart(rows: pd.DataFrame) -> go.Figure:
+    daily, figure = rows.groupby("date")[["surprise", "forecast"]].mean(), go.Figure()
+    figure.add_scatter(x=daily.index, y=daily["surprise"], name="actual", line_color=GREY)
+    return figure.add_scatter(x=daily.index, y=daily["forecast"], name="forecast", line_color=BLUE)
+
+
+def _scatter_chart(rows: pd.DataFrame) -> go.Figure:
+    rows = rows.sample(min(len(rows), _MAX_POINTS), random_state=0)
+    figure = _against("Forecast", "Actual", rows["forecast"].min(), rows["forecast"].max())
+    marker = {"color": BLUE, "size": 3, "opacity": 0.35}
+    return figure.add_scatter(
+        x=rows["forecast"], y=rows["surprise"], mode="markers", marker=marker, showlegend=False
+    )
+
+
+def _calibration_chart(bins: pd.DataFrame) -> go.Figure:
+    figure = _against("Forecast probability", "Observed frequency", 0, 1)
+    for (side, rows), colour in zip(bins.groupby("side"), (ORANGE, BLUE), strict=True):
+        sizes = [f"{count:,} stock-days" for count in rows["rows"]]
+        figure.add_scatter(
+            x=rows["forecast"], y=rows["observed"], text=sizes, name=side, line_color=colour
+        )
+    return figure
+
+
+def _against(x: str, y: str, low: float, high: float) -> go.Figure:
+    layout = {"xaxis": {"title": x}, "yaxis": {"title": y}, "hovermode": "closest"}
+    return go.Figure(layout=layout).add_scatter(x=[low, high], y=[low, high], **_GUIDE)
+
+
+def _graph_chart(graph: Graph, tickers: list[str]) -> go.Figure:
+    """Stocks on a circle, in the order of a clustering of the edges."""
+    relation, slot, stock = np.nonzero(graph.weights)
+    other, weight = graph.neighbours[relation, slot, stock], graph.weights[relation, slot, stock]
+    closeness = np.zeros((len(tickers),) * 2)
+    np.add.at(closeness, (stock, other), np.where(relation % 2, 0, weight))
+    order = np.zeros(1, int)
+    if len(tickers) > 1:
+        tree = hierarchy.linkage(squareform(2 - closeness, checks=False), "average")
+        order = hierarchy.leaves_list(tree).argsort()
+    places = np.exp(2j * np.pi * order / len(tickers))
+
+    hidden = {"visible": False, "range": [-1.25, 1.25]}
+    layout = {"xaxis": hidden, "yaxis": hidden | {"scaleanchor": "x"}, "height": 760}
+    figure = go.Figure(layout=layout | {"hovermode": "closest"})
+    for number, name in enumerate(RELATIONS):
+        edges = np.flatnonzero((relation == number) & (stock < other))
+        shown = edges[np.argsort(-weight[edges])[:_MAX_EDGES]]
+        path = np.c_[
+            places[stock[shown]], places[other[shown]], np.full(len(shown), np.nan)
+        ].ravel()
+        figure.add_scatter(
+            x=path.real,
+            y=path.imag,
+            mode="lines",
+            name=f"{name} ({len(edges):,})",
+            line={"color": (BLUE, ORANGE)[number // 2], "width": 0.7},
+            opacity=0.6,
+            hoverinfo="skip",
+            visible="legendonly" if number % 2 else True,
+        )
+    labels = [html.escape(ticker, quote=False) for ticker in tickers]  # Plotly reads tags in text
+    if len(tickers) <= _MAX_LABELS:
+        turns = -((np.degrees(np.angle(places)) + 90) % 180 - 90)
+        figure.layout.annotations = [
+            {"x": at.real, "y": at.imag, "text": label, "textangle": turn}
+            | {"showarrow": False, "font": {"size": 9}}
+            for at, label, turn in zip(1.1 * places, labels, turns, strict=True)
+        ]
+    dots = {"mode": "markers", "marker": {"color": GREY, "size": 4}, "showlegend": False}
+    return figure.add_scatter(x=places.real, y=places.imag, text=labels, hoverinfo="text", **dots)

@@ -1,0 +1,112 @@
+"""Running a volume model, whether network, estimator or both, and tabulating its forecasts."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import jax
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+
+from jaxstock.config import VolumeStudySettings
+from jaxstock.data.market import Market
+from jaxstock.data.volume.fitted import VolumeFitted
+from jaxstock.data.volume.panel import Targets
+from jaxstock.models.forecaster import Encoded, Estimator, Forecast, Forecaster
+from jaxstock.study.walk_forward import marked
+from jaxstock.training.rows import RowTable
+from jaxstock.training.trainer import Weights
+from jaxstock.training.volume import VolumeTask
+from jaxstock.training.windows import require_finite_scores
+
+
+class Forecasts(NamedTuple):
+    """Of one phase, for a range of targets."""
+
+    by_seed: list[Forecast]
+    attention: Float[np.ndarray, "target token stock"] | None  # the seeds' mean
+
+    @property
+    def ensemble(self) -> Forecast:
+        return jax.tree.map(lambda *seeds: np.mean(seeds, 0), *self.by_seed)
+
+
+@dataclasses.dataclass(frozen=True)
+class Forecasting:
+    settings: VolumeStudySettings
+    market: Market
+    targets: Targets
+    embeddings: int  # the size of the stock axis in training
+
+    @property
+    def task(self) -> VolumeTask | None:
+        model, threshold = self.settings.model, self.settings.volume.threshold
+        if not isinstance(model, Forecaster):
+            return None
+        return VolumeTask(model, threshold, self.embeddings, self.settings.train.block_days)
+
+    @property
+    def estimator(self) -> Estimator | None:
+        model = self.settings.model
+        return model.readout if isinstance(model, Forecaster) else model
+
+    def rows(self, fitted: VolumeFitted, within: range) -> RowTable:
+        return RowTable(self.targets, fitted, within, self.settings.volume.threshold)
+
+    def encode(
+        self, seeds: Sequence[Weights], fitted: VolumeFitted, within: range
+    ) -> list[tuple[Forecast, Encoded]]:
+        """What each seed's network says, or nothing if the model has none."""
+        if self.task is None:
+            return [(Forecast(None, None, None), Encoded(None))] * len(seeds)
+        runs = [(own._replace(params=own.params["network"]), fitted, within) for own in seeds]
+        return self.task.forecast_runs(self.targets.panel, runs)
+
+    def forecast(self, seeds: Sequence[Weights], fitted: VolumeFitted, within: range) -> Forecasts:
+        by_seed, encoded = map(list, zip(*self.encode(seeds, fitted, within), strict=True))
+        if estimator := self.estimator:
+            rows = self.rows(fitted, within)
+            by_seed = [
+                rows.predict(estimator, own.params["estimator"], states.state)
+                for own, states in zip(seeds, encoded, strict=True)
+            ]
+        for values in jax.tree.leaves(by_seed):
+            require_finite_scores(values[self.targets.panel.present[within]])
+        attention = [one.attention for one in encoded if one.attention is not None]
+        return Forecasts(by_seed, np.mean(attention, 0) if attention else None)
+
+    def table(
+        self, forecast: Forecast, fitted: VolumeFitted, within: range, phase: int
+    ) -> pd.DataFrame:
+        """One row for each target and stock, with the outcome, as `evaluation.volume` reads it."""
+        panel = self.targets.panel
+        has_news = panel.counts[within, 0] > 0
+        linked = np.zeros((has_news.shape[1],) * 2, np.float32)
+        relation, slot, stock = np.nonzero(fitted.graph.weights)
+        linked[fitted.graph.neighbours[relation, slot, stock], stock] = 1
+        grids = {
+            "p_high": forecast.p_high,
+            "p_low": forecast.p_low,
+            "forecast": forecast.surprise,
+            "usual": self.targets.usual_log_shares[within],
+            "surprise": panel.surprise[within],
+            "z": panel.surprise[within] / panel.std[within],
+            "yesterday": panel.context[within, 0],
+            "has_news": has_news,
+            "neighbour_news": has_news @ linked > 0,
+        }
+        target, stock = np.nonzero(panel.present[within])
+        columns = {name: np.nan if g is None else g[target, stock] for name, g in grids.items()}
+        labels = self.targets.labels(within).iloc[target].reset_index(drop=True)
+        return labels.assign(ticker=self.market.tickers[stock], phase=phase, **columns)
+
+    def published(self, table: pd.DataFrame, smearing: float | None) -> pd.DataFrame:
+        """The columns that users get."""
+        log_volume = table["usual"] + table["forecast"]
+        keys = ["date", "ticker", *([] if self.market.intraday is None else ["slot"]), "phase"]
+        shares = np.exp(log_volume) * (smearing or np.nan)
+        table = table[[*keys, "p_high", "p_low"]].assign(
+            log_volume=log_volume, expected_shares=shares
+        )
+        return marked(table, self.market)

@@ -1,0 +1,205 @@
+"""The volume study, and forecasts from its run folder."""
+
+import dataclasses
+import functools
+import logging
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.config import VolumeStudySettings
+from jaxstock.data.market import Market
+from jaxstock.data.panel import pad_stocks
+from jaxstock.data.phases import Phase
+from jaxstock.data.volume.features import CONTEXT_LOOKBACK
+from jaxstock.data.volume.fitted import VolumeFitted, fit_volume_window
+from jaxstock.data.volume.graph import moved_graph, padded_alike
+from jaxstock.data.volume.panel import Targets, build_targets
+from jaxstock.errors import require
+from jaxstock.evaluation import volume as evaluation
+from jaxstock.ops.graph import Graph
+from jaxstock.study.forecasting import Forecasting, Forecasts
+from jaxstock.study.saved import Date, Saved, find_day, parse_date
+from jaxstock.study.walk_forward import Progress, Results, RunKey, Study
+from jaxstock.training.run_folder import Checkpoint
+from jaxstock.training.trainer import Trained, Weights
+from jaxstock.training.volume import VolumeTask
+from jaxstock.training.windows import Windows, longest_validation, span
+
+log = logging.getLogger(__name__)
+
+
+class Exhibits(NamedTuple):
+    rows: pd.DataFrame  # the ensemble's test rows, as `evaluation.volume` reads them
+    graph: Graph  # of the last phase
+
+
+class VolumeStudy(Study):
+    fitted_type = VolumeFitted
+    settings: VolumeStudySettings
+
+    def __init__(self, settings: VolumeStudySettings, market: Market) -> None:
+        super().__init__(settings, market, horizon=0)  # a label lies on its own day
+        if market.news is None and settings.model.reads_news:
+            self.notes.append("There is no news, so the model trains and forecasts without it.")
+
+    @functools.cached_property
+    def forecasting(self) -> Forecasting:
+        targets = build_targets(self.market, self.settings.volume, self.settings.news)
+        return Forecasting(self.settings, self.market, targets, len(targets.panel.stock_ids))
+
+    def prepare(self) -> tuple[VolumeTask | None, dict[Phase, Windows]]:
+        targets, task, settings = self.forecasting.targets, self.forecasting.task, self.settings
+        fitted = [
+            fit_volume_window(self.market, targets, phase.train, settings.volume, settings.news)
+            for phase in self.phases
+        ]
+        graphs = padded_alike([own.graph for own in fitted])
+        windows = {
+            phase: Windows(
+                own._replace(graph=graph),
+                span(targets.of_days(phase.train)),
+                span(targets.of_days(phase.validation)),
+            )
+            for phase, own, graph in zip(self.phases, fitted, graphs, strict=True)
+        }
+        longest = longest_validation([*windows.values()])
+        return task and dataclasses.replace(task, validation_targets=longest), windows
+
+    def train(self, keys: Sequence[RunKey], on_progress: Progress) -> Iterator[Checkpoint]:
+        forecasting, (task, windows) = self.forecasting, self.prepare()
+        results = iter([Trained(Weights({}, np.array(0)), {})] * len(keys))
+        if task:
+            results = self.run_trainer(task, forecasting.targets.panel, windows, keys, on_progress)
+
+        @functools.lru_cache(maxsize=1)
+        def training_rows(phase: Phase) -> Any:
+            return forecasting.rows(windows[phase].fitted, range(*windows[phase].train))
+
+        for done, ((phase, seed), (weights, history)) in enumerate(
+            zip(keys, results, strict=True), 1
+        ):
+            fitted, train, _ = windows[phase]
+            weights = weights._replace(params={"network": weights.params} if task else {})
+            if estimator := forecasting.estimator:
+                [(_, encoded)] = forecasting.encode([weights], fitted, range(*train))
+                weights.params["estimator"] = training_rows(phase).fit(
+                    estimator, seed, encoded.state
+                )
+            if not task:
+                on_progress(done)
+            yield Checkpoint(Trained(weights, history), fitted)
+
+    def evaluate(self, checkpoints: dict[RunKey, Checkpoint]) -> Results:
+        forecasting, seeds = self.forecasting, self.settings.seeds
+        threshold, targets = self.settings.volume.threshold, forecasting.targets
+        tests, validations, published, headlines, smearing = [], [], [], [], []
+        for phase in self.phases:
+            fitted = checkpoints[phase, seeds[0]].fitted
+            within = targets.of_days(range(phase.validation.start, phase.test.stop))
+            weights = [checkpoints[phase, seed].trained.weights for seed in seeds]
+            forecasts = forecasting.forecast(weights, fitted, within)
+            # The ensemble goes by seed -1.
+            members = {-1: forecasts.ensemble} | dict(zip(seeds, forecasts.by_seed, strict=True))
+            rows = pd.concat(
+                forecasting.table(forecast, fitted, within, phase.number).assign(seed=seed)
+                for seed, forecast in members.items()
+            )
+            tested = rows["date"] >= self.market.dates[phase.test.start]
+            tests.append(rows[tested])
+            validations.append(rows[~tested & (rows["seed"] < 0)])
+            smearing.append(evaluation.mean_over_median(validations[-1]))
+            published.append(forecasting.published(tests[-1].query("seed < 0"), smearing[-1]))
+            headlines.append(self._attended(forecasts, within, targets.of_days(phase.test)))
+
+        by_seed = dict(iter(pd.concat(tests, ignore_index=True).groupby("seed")))
+        ensemble = by_seed.pop(-1)
+        phases = evaluation.by_phase(ensemble, threshold)
+        validation = evaluation.by_phase(pd.concat(validations, ignore_index=True), threshold)
+        metrics = evaluation.over_phases(phases) | evaluation.analyses(ensemble, threshold)
+        metrics |= {
+            "phases": phases.reset_index().to_dict("records"),
+            "validation": validation.assign(smearing=smearing).reset_index().to_dict("records"),
+            "seeds": [
+                {"seed": seed} | evaluation.over_phases(evaluation.by_phase(rows, threshold))
+                for seed, rows in by_seed.items()
+            ],
+            "headlines": evaluation.most_attended(pd.concat(headlines), ensemble),
+        }
+        exhibits = Exhibits(ensemble, fitted.graph)
+        return Results(pd.concat(published, ignore_index=True), metrics, exhibits)
+
+    def _attended(self, forecasts: Forecasts, within: range, test: range) -> pd.DataFrame:
+        """The attention that each stock paid to each of its headlines in the test."""
+        targets = self.forecasting.targets
+        if forecasts.attention is None or targets.headlines is None:
+            return pd.DataFrame()
+        shares = targets.headlines.shares(forecasts.attention[test.start - within.start :], test)
+        labels = targets.labels(test).iloc[shares.pop("target")].reset_index(drop=True)
+        return labels.assign(ticker=self.market.tickers[shares.pop("stock")], **shares)
+
+
+def predict_volume(
+    saved: Saved, settings: VolumeStudySettings, market: Market, date: Date | None
+) -> pd.DataFrame:
+    if not saved.manifest["data"]["headlines"]:
+        market = dataclasses.replace(market, news=None)
+    elif market.news is None and settings.model.reads_news:
+        log.warning("This run was trained with news. None was given, so no stock has any.")
+    lookback = 2 * settings.volume.window + 1
+    lookback = max(lookback, CONTEXT_LOOKBACK if settings.model.reads_context else 0)
+    # Older days change nothing, and their headlines would take long to read.
+    newest = market.dates.searchsorted(parse_date(date)) if date else len(market.dates)
+    market = market.days(max(newest - 2 * lookback, 0), newest + 1)
+    targets = build_targets(market, settings.volume, settings.news)
+
+    day, within = _targets_of(targets, market, date)
+    phase = saved.phase_for(targets.slots.dates[day], market, day, lookback)
+    _warn_of_open_windows(settings, market, targets, within)
+    checkpoints = saved.checkpoints(phase, VolumeFitted)
+    fitted, known = checkpoints[0].fitted, saved.known_stocks(market)
+    forecasting = Forecasting(settings, market, targets, len(fitted.embedding_of))
+    fitted = fitted._replace(
+        graph=moved_graph(fitted.graph, known),
+        embedding_of=pad_stocks(np.where(known >= 0, fitted.embedding_of[known], -1), -1),
+    )
+    forecasts = forecasting.forecast(
+        [trained.weights for trained, _ in checkpoints], fitted, within
+    )
+    [smearing] = [row["smearing"] for row in saved.metrics["validation"] if row["phase"] == phase]
+    table = forecasting.table(forecasts.ensemble, fitted, within, phase)
+    require(len(table), f"{targets.slots.dates[day]:%Y-%m-%d} has none of the volume.slots.")
+    return forecasting.published(table, smearing)
+
+
+def _targets_of(targets: Targets, market: Market, date: Date | None) -> tuple[int, range]:
+    """The date's targets; by default, those of the first day that has any still to come."""
+    slots = targets.slots
+    if date is not None:
+        day = find_day(slots.dates, date, market.source)
+        return day, targets.of_days(range(day, day + 1))
+    coming = (slots.exists & ~slots.finished)[:, targets.chosen].ravel()
+    first = int(coming.argmax()) if coming.any() else len(coming) - 1
+    day = first // len(targets.chosen)
+    return day, range(first, targets.of_days(range(day, day + 1)).stop)
+
+
+def _warn_of_open_windows(
+    settings: VolumeStudySettings, market: Market, targets: Targets, within: range
+) -> None:
+    cutoff, slots = pd.Timestamp(targets.cutoffs[within].max()), targets.slots
+    if market.news is not None and settings.model.reads_news:
+        newest = market.news["stamp"].max()
+        if newest + pd.Timedelta(hours=settings.news.delay_hours) < cutoff:
+            log.warning(
+                "The news window has not closed yet, as far as the data shows: it runs to "
+                f"{cutoff:%Y-%m-%d %H:%M}, and the last headline is from {newest:%Y-%m-%d %H:%M}. "
+                "To forecast earlier than that, train with an earlier news.cutoff."
+            )
+    if (slots.exists & ~slots.finished & (slots.ends <= cutoff.to_datetime64())).any():
+        log.warning(
+            "A bar that this forecast would read is not over yet, so an earlier one stands in. "
+            "To forecast all slots at once, train with news.cutoff at or before the day's open."
+        )

@@ -1,0 +1,40 @@
+"""What a run has of its own, and how its days are drawn."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from jaxtyping import Array, Int, PRNGKeyArray
+
+from jaxstock.errors import TrainingError
+
+Span = Int[np.ndarray, "2"]  # the first index, and the one after the last
+
+
+class Windows(NamedTuple):
+    fitted: Any
+    train: Span
+    validation: Span
+
+
+def span(indices: range) -> Span:
+    return np.array([indices.start, indices.stop], np.int32)
+
+
+def longest_validation(runs: Sequence[Windows]) -> int:
+    return max(int(np.ptp(own.validation)) for own in runs)
+
+
+def spread_draws(key: PRNGKeyArray, within: Span, count: int) -> Int[Array, " count"]:
+    """One index from each equal part of the span, in random order."""
+    start, stop = within
+    order_key, offset_key = jax.random.split(key)
+    parts = jax.random.permutation(order_key, count) + jax.random.uniform(offset_key, (count,))
+    offsets = (parts / count * (stop - start).astype(parts.dtype)).astype(start.dtype)
+    return (start + offsets).clip(max=stop - 1)
+
+
+def require_finite_scores(scores: Array | np.ndarray) -> None:
+    if not np.isfinite(scores).all():
+        raise TrainingError("The model's scores are not finite, so none were written.")

@@ -1,0 +1,105 @@
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxstock
+
+ATTACK = "x <img src=x onerror=alert(1) takeover"
+
+
+@pytest.fixture(scope="module")
+def market():
+    return jaxstock.simulate(stocks=24, months=12)
+
+
+@pytest.fixture(scope="module")
+def cgm(market, small_cgm, tmp_path_factory):
+    # Each headline gets a rival for the stock's attention.
+    news = pd.concat([market.news, market.news.assign(headline=ATTACK)])
+    out = tmp_path_factory.mktemp("cgm")
+    return jaxstock.train("cgm", market.bars, out, news=news, overrides=small_cgm), news
+
+
+@pytest.fixture(scope="module")
+def all_slots(hourly, small_cgm, tmp_path_factory):
+    overrides = small_cgm | {"volume.slots": "all", "train.seeds": 1}
+    return jaxstock.train("cgm", hourly.bars, tmp_path_factory.mktemp("slots"), overrides=overrides)
+
+
+def test_every_test_stock_day_has_probabilities_and_shares(cgm, market):
+    forecasts = cgm[0].predictions
+    assert list(forecasts)[:6] == ["date", "ticker", "phase", "p_high", "p_low", "log_volume"]
+    rows = market.bars.query("date >= '2024-10-01'").merge(forecasts, "left")
+    assert (rows["p_high"] + rows["p_low"]).between(0, 1, "neither").all()
+    assert cgm[0].metrics["mse_all"] == pytest.approx(
+        np.mean((rows["log_volume"] - np.log(rows["volume"])) ** 2), rel=1e-4
+    )
+    assert (rows["expected_shares"] / np.exp(rows["log_volume"])).between(1.01, 1.3).all()
+
+
+def test_the_next_days_forecast_is_the_one_that_the_study_made(cgm, market):
+    run, news = cgm
+    expected = run.predictions.query("date == @pd.Timestamp('2024-12-02')").reset_index(drop=True)
+    by_date = jaxstock.load_run(run.path).predict(market.bars, "2024-12-02", news=news)
+    so_far = news[news["timestamp"] < "2024-12-02 09:30-05:00"]
+    tomorrow = run.predict(market.bars.query("date < '2024-12-02'"), news=so_far)
+    for actual in (by_date, tomorrow):
+        pd.testing.assert_frame_equal(actual, expected, rtol=1e-4)
+
+
+def test_prediction_says_when_the_news_window_is_open_and_serves_new_stocks(cgm, market, caplog):
+    run, news = cgm
+    renamed = market.bars.replace({"ticker": {"SIM0020": "NEW"}})
+    with caplog.at_level(logging.WARNING, "jaxstock"):
+        forecasts = run.predict(renamed, news=news)
+    assert "has not closed yet" in caplog.text
+    assert set(forecasts["date"]) == {pd.Timestamp("2025-01-02")}
+    assert forecasts.set_index("ticker")["expected_shares"]["NEW"] > 0
+
+
+def test_expected_shares_are_in_the_shares_of_the_day(cgm, market):
+    run, news = cgm
+    bars, after = (
+        market.bars.copy(),
+        market.bars.eval("ticker == 'SIM0001' and date > '2024-12-16'"),
+    )
+    bars.loc[after, ["open", "high", "low", "close", "adj_close"]] /= 10
+    bars.loc[after, "volume"] *= 10
+    split, plain = (
+        run.predict(table, news=news)["expected_shares"] for table in (bars, market.bars)
+    )
+    np.testing.assert_allclose((split / plain)[:3], [1, 10, 1], rtol=1e-4)
+
+
+def test_the_report_has_its_charts_and_headlines_stay_text(cgm):
+    page = (cgm[0].path / "report.html").read_text("utf-8")
+    assert all(
+        f'id="{name}-chart"' in page for name in ("daily", "scatter", "calibration", "graph")
+    )
+    assert "x &lt;img src=x" in page
+    assert ATTACK not in page
+
+
+def test_intraday_forecasts_are_per_slot(all_slots, hourly, caplog):
+    slots = all_slots.predictions.groupby("date")["slot"].max()
+    assert (slots["2024-11-27"], slots["2024-11-29"]) == (7, 4)
+    morning = hourly.bars[hourly.bars["timestamp"] < "2024-12-10 11:30-05:00"]
+    with caplog.at_level(logging.WARNING, "jaxstock"):
+        rest = all_slots.predict(morning)
+    assert "not over yet" in caplog.text
+    assert sorted(set(rest["slot"])) == [3, 4, 5, 6, 7]
+    # The study saw the target bar and the later slots, and they changed nothing.
+    expected = all_slots.predictions.query("date == @pd.Timestamp('2024-12-10') and slot == 3")
+    pd.testing.assert_frame_equal(
+        rest.query("slot == 3"), expected.reset_index(drop=True), rtol=1e-4
+    )
+    with pytest.raises(jaxstock.InputError, match="trained on intraday bars"):
+        all_slots.predict(jaxstock.simulate(12, 10).bars)
+
+
+def test_levyhyper_trains_on_intraday_bars(hourly, small, tmp_path):
+    overrides = small | {"phases.train_months": 5, "phases.count": 1, "train.seeds": 1}
+    run = jaxstock.train("levyhyper", hourly.bars, tmp_path, overrides=overrides)
+    assert run.predictions.groupby("date").size().to_numpy().tolist() == [12] * 64
