@@ -9,6 +9,7 @@ import argparse
 import logging
 
 import numpy as np
+from tables import header, row
 
 import jaxstock
 
@@ -31,14 +32,13 @@ def main():
     logging.getLogger("jaxstock").setLevel(logging.ERROR)
     jaxstock.configure_devices()
 
-    print("| Preset | Change | Validation | RankIC | RankIC from the fill |\n|---|---|---|---|---|")
+    header("Preset", "Change", "Validation", "RankIC", "RankIC from the fill")
     for preset, change in VARIANTS:
         overrides = DEVELOPMENT | {"backtest.fill": "next_open"} | change
         metrics = jaxstock.train(preset, options.data, overrides=overrides, progress=False).metrics
         kept = [run["validation"][run["kept_epoch"] - 1] for run in metrics["training"]]
         label = ", ".join(f"`{name}={value}`" for name, value in change.items()) or "none"
-        figures = (np.mean(kept), metrics["rank_ic"], metrics["fill_rank_ic"])
-        print(f"| `{preset}` | {label} | {' | '.join(f'{x:.3f}' for x in figures)} |", flush=True)
+        row(f"`{preset}`", label, np.mean(kept), metrics["rank_ic"], metrics["fill_rank_ic"])
 
 
 if __name__ == "__main__":

@@ -10,21 +10,12 @@ import logging
 from pathlib import Path
 
 import pandas as pd
+from tables import header, row
 
 import jaxstock
 
 PRESETS = ("levyhyper", "levyhyper_paper")
 HELD_OUT_PHASES = 3  # of the development market
-
-
-def row(*cells):
-    print("| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |")
-
-
-def header(*names):
-    print()
-    row(*names)
-    row(*["---"] * len(names))
 
 
 def ranking_rows(market, preset, metrics):

@@ -1,173 +1,172 @@
-"""Training throughput of both LévyHyper presets beside the best PyTorch, on this machine's CPU.
+"""Training throughput beside the best PyTorch, on this machine's CPU.
 
     python benchmarks/speed.py --json speed.json
 
 A figure is wall-clock milliseconds for each market day trained on, with all cores at work:
-slicing the batch, forward, backward, clipping and the Adam update. Compilation is left out.
+forward, backward, clipping and the Adam update. Compilation and validation are left out.
 """
 
 import argparse
 import dataclasses
 import itertools
 import json
-import multiprocessing
 import os
 import platform
-import statistics
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import timing
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-CORES = sorted(os.sched_getaffinity(0))
-REPEATS = 5
-TORCH_DAYS = 16  # for each process and repeat
-# Fused attention or matrix products; eager or compiled; days in a batch.
-TORCH_VARIANTS = list(itertools.product((True, False), (False, True), (1, 8)))
+RATIOS = {
+    "levyhyper_paper": "paper_vs_pytorch",
+    "levyhyper": "default_vs_pytorch",
+    "cgm": "cgm_vs_pytorch",
+}
 
 
-def median_seconds(work):
-    work()  # compiles and warms up
-    timings = []
-    for _ in range(REPEATS):
-        start = time.perf_counter()
-        work()
-        timings.append(time.perf_counter() - start)
-    return statistics.median(timings)
-
-
-def time_jaxstock(stocks):
-    """Times the product's own compiled epoch, with one run on each core."""
-    import jax
-
+def plan(preset, bars, news=None):
     import jaxstock
     from jaxstock.config import Settings
-    from jaxstock.data.fitted import fit_window
-    from jaxstock.data.panel import build_panel
-    from jaxstock.data.phases import make_phases
-    from jaxstock.training.placement import Placement
-    from jaxstock.training.ranking import RankingTask, Windows
-    from jaxstock.training.trainer import Trainer
+    from jaxstock.study.run import Inputs, plan_study
 
-    jax.config.update("jax_platforms", "cpu")
-    jaxstock.configure_devices()
-    market = jaxstock.simulate(stocks=stocks, months=48).market()
+    config = jaxstock.load_config(preset, {"phases.count": 1})
+    return plan_study(Settings.of(config.to_dict()), Inputs(bars, news=news))
 
-    def time_preset(preset):
-        settings = Settings.of(jaxstock.load_config(preset).to_dict())
-        panel = build_panel(market, settings.data)
-        phase = make_phases(market.dates, settings.phases, settings.data.horizon)[-1]
-        own = Windows.of(phase, fit_window(market, panel, phase.train, settings.data))
-        task = RankingTask.of(settings.model, settings.train.block_days, [own])
-        # PyTorch validates nothing here, so the epoch validates as little as it can.
+
+def jaxstock_levyhyper(stocks):
+    import jaxstock
+
+    bars, timers = jaxstock.simulate(stocks=stocks, months=48).bars, {}
+    for preset in ("levyhyper_paper", "levyhyper"):
+        study = plan(preset, bars)
+        task, windows = study.prepare()
         task = dataclasses.replace(task, validation_days=1)
-        placement = Placement(len(CORES))
-        trainer = Trainer(task, settings.train, placement)
-        runs = placement.stack([(own, np.int32([seed, 0])) for seed in range(len(CORES))])
-        arguments = (placement.share(panel), *runs)
-        state = trainer.start(*arguments)
-        seconds = median_seconds(lambda: jax.block_until_ready(trainer.advance(*arguments, state)))
-        days = len(CORES) * settings.train.steps_per_epoch * settings.train.block_days
-        return 1e3 * seconds / days
-
-    return {preset: time_preset(preset) for preset in ("levyhyper_paper", "levyhyper")}
+        timers[preset] = timing.trainer_timer(
+            task, study.settings.train, study.panel, *windows.values()
+        )
+    return timers, stocks
 
 
-def time_torch(stocks, cores, barrier):
-    """Seconds for `TORCH_DAYS` days of each variant, in step with the other processes."""
-    os.sched_setaffinity(0, cores)
+def torch_levyhyper(stocks, fused_attention, compiled, batch):
     import torch
     from torch_levyhyper import LevyHyper, Windows
 
-    torch.set_num_threads(len(cores))
-    torch.set_flush_denormal(True)
-    torch.manual_seed(0)
     features, labels = torch.randn(stocks, 500, 16), 0.03 * torch.randn(500, stocks)
     jumps = 2 * torch.randn(stocks, 500) * (torch.rand(stocks, 500) < 0.05)
     present = torch.ones(stocks, 500, dtype=torch.bool)
     stock = np.arange(stocks)
     predefined = np.hstack([np.eye(11)[stock % 11], np.eye(20)[stock % 20]])
     mixture = [np.full(5, 0.2), np.linspace(-3, 3, 5), np.ones(5)]
+    model = LevyHyper(16, predefined, mixture, fused_attention=fused_attention)
+    forward = torch.compile(model, dynamic=False) if compiled else model
 
-    def time_variant(fused, compiled, batch):
-        torch.compiler.reset()
-        model = LevyHyper(16, predefined, mixture, fused_attention=fused)
-        optimiser = torch.optim.Adam(model.parameters(), fused=True)
-        forward = torch.compile(model, dynamic=False) if compiled else model
+    def losses():
+        for days in torch.randint(20, 500, (timing.TORCH_DAYS // batch, batch)):
+            windows = [
+                torch.stack([series[:, day - 19 : day + 1] for day in days.tolist()])
+                for series in (features, jumps, present)
+            ]
+            yield forward(Windows(*windows, present.T[days], labels[days]), torch.tensor(0.5))[1]
 
-        def train():
-            for days in torch.randint(20, 500, (TORCH_DAYS // batch, batch)):
-                windows = [
-                    torch.stack([series[:, day - 19 : day + 1] for day in days.tolist()])
-                    for series in (features, jumps, present)
-                ]
-                optimiser.zero_grad()
-                inputs = Windows(*windows, present.T[days], labels[days])
-                forward(inputs, torch.tensor(0.5))[1].backward()
-                torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-                optimiser.step()
-
-        train()
-        barrier.wait()
-        seconds = median_seconds(train)
-        barrier.wait()
-        return seconds
-
-    try:
-        return [time_variant(*variant) for variant in TORCH_VARIANTS]
-    finally:
-        if sys.exception():
-            barrier.abort()  # or the other processes would wait for ever
+    return model, losses
 
 
-def in_processes(function, calls):
-    with ProcessPoolExecutor(len(calls), multiprocessing.get_context("spawn")) as pool:
-        return [future.result() for future in [pool.submit(function, *call) for call in calls]]
+def busy_news(bars):
+    """As much overnight news as large US stocks get: about 170 distinct headlines a night."""
+    import pandas as pd
+
+    random, dates, tickers = (
+        np.random.default_rng(0),
+        bars["date"].unique(),
+        bars["ticker"].unique(),
+    )
+    words = np.array(
+        ["".join(letters) for letters in itertools.product("abcdefghijklmnop", repeat=3)]
+    )
+    nights = np.repeat(dates, random.integers(100, 280, len(dates)))
+    texts = [" ".join(random.choice(words, random.poisson(10) + 1)) for _ in nights]
+    news = pd.DataFrame({"timestamp": nights + pd.Timedelta(hours=7), "headline": texts})
+    news = pd.concat([news, news.sample(frac=0.3, random_state=0)])  # some name a second stock
+    return news.assign(ticker=random.choice(tickers, len(news)))
 
 
-def time_pytorch(stocks):
-    # Keeps freed blocks in the heap. Without this, page faults take much of PyTorch's time.
-    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**30), MALLOC_TRIM_THRESHOLD_=str(2**32))
-    layouts = {"one process per core": [[core] for core in CORES], "one process": [CORES]}
-    results = {}
-    with multiprocessing.Manager() as manager:
-        for layout, groups in layouts.items():
-            barrier = manager.Barrier(len(groups))
-            seconds = np.array(in_processes(time_torch, [(stocks, g, barrier) for g in groups]))
-            for (fused, compiled, batch), taken in zip(TORCH_VARIANTS, seconds.T, strict=True):
-                mode, attention = "compiled" if compiled else "eager", "fused" if fused else "plain"
-                name = f"{mode}, {attention} attention, batch {batch}, {layout}"
-                results[name] = 1e3 / (TORCH_DAYS / taken).sum()
-                print(f"PyTorch, {name}: {results[name]:.2f} ms/day", flush=True)
-    return results
+def jaxstock_cgm(stocks):
+    """Also returns days for PyTorch to train on, which then spends no time on making batches."""
+    import jax
+
+    import jaxstock
+    from jaxstock.training.volume import make_labels, make_target
+
+    bars = jaxstock.simulate(stocks=stocks, months=36).bars
+    study = plan("cgm", bars, busy_news(bars))
+    (task, windows), panel = study.prepare(), study.forecasting.targets.panel
+    [own], task = windows.values(), dataclasses.replace(task, validation_targets=1)
+    timer = timing.trainer_timer(task, study.settings.train, panel, own)
+
+    def unpadded(array):
+        return np.asarray(array[..., :stocks] if array.shape[-1] == task.embeddings else array)
+
+    days = [
+        (make_target(panel, own.fitted, day, stocks), make_labels(panel, day, task.threshold))
+        for day in np.linspace(*own.train, timing.TORCH_DAYS, endpoint=False, dtype=np.int32)
+    ]
+    names = ("width", "hidden", "dcca_width", "dcca_weight", "embedding_dropout")
+    sizes = SimpleNamespace(**{name: getattr(task.network, name) for name in names})
+    return {"cgm": timer}, (sizes, jax.tree.map(unpadded, days))
+
+
+def torch_cgm(data, packed, compiled, batch):
+    from torch_cgm import Cgm, make_batch, normalised_adjacency
+
+    sizes, days = data
+    batches = [
+        make_batch(*zip(*days[at : at + batch], strict=True)) for at in range(0, len(days), batch)
+    ]
+    target, extras = days[0][0], batches[0].extras.shape[-1]
+    adjacency = normalised_adjacency(target.graph)
+    model = Cgm(sizes, extras, adjacency, target.news.vectors, packed=packed, compiled=compiled)
+    return model, lambda: (model(one)[1] for one in batches)
+
+
+NETWORKS = {
+    "levyhyper": (463, jaxstock_levyhyper, torch_levyhyper, "fused_attention"),
+    "cgm": (110, jaxstock_cgm, torch_cgm, "packed"),
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--stocks", type=int, default=463)
+    parser.add_argument("--only", choices=NETWORKS)
     parser.add_argument("--json", type=Path, help="where to write the figures")
     options = parser.parse_args()
+    os.environ["JAX_PLATFORMS"] = "cpu"
+    import jaxstock  # here, and in each function, to keep JAX out of PyTorch's processes
 
-    [ours] = in_processes(time_jaxstock, [(options.stocks,)])
-    pytorch = time_pytorch(options.stocks)
-    best = min(pytorch, key=pytorch.get)
-    print(f"\nBest PyTorch ({best}): {pytorch[best]:.2f} ms/day")
-    for preset, taken in ours.items():
-        print(f"{preset}: {taken:.2f} ms/day, {pytorch[best] / taken:.1f}× as fast")
+    jaxstock.configure_devices()
+
+    results = {
+        "machine": {"cores": len(timing.CORES), "architecture": platform.machine()},
+        "versions": {package: version(package) for package in ("jax", "torch")},
+    }
+    for network in [options.only] if options.only else NETWORKS:
+        stocks, compile_ours, set_up_torch, switch = NETWORKS[network]
+        print(f"{network}, {stocks} stocks", flush=True)
+        timers, data = compile_ours(stocks)
+        settings = itertools.product((True, False), (False, True), (1, 8))
+        variants = [dict(zip((switch, "compiled", "batch"), one, strict=True)) for one in settings]
+        ours, pytorch = timing.side_by_side(timers, set_up_torch, data, variants)
+        best = min(pytorch, key=pytorch.get)
+        print(f"  Best PyTorch ({best}): {pytorch[best]:.2f} ms/day")
+        for preset, taken in ours.items():
+            results[RATIOS[preset]] = ratio = pytorch[best] / taken
+            print(f"  {preset}: {taken:.2f} ms/day, {ratio:.1f}× as fast", flush=True)
+        results[network] = {"stocks": stocks, "jaxstock_ms": ours, "pytorch_ms": pytorch}
     if options.json:
-        results = {
-            "paper_vs_pytorch": pytorch[best] / ours["levyhyper_paper"],
-            "default_vs_pytorch": pytorch[best] / ours["levyhyper"],
-            "ms_per_day": {"jaxstock": ours, "pytorch": pytorch},
-            "stocks": options.stocks,
-            "machine": {"cores": len(CORES), "architecture": platform.machine()},
-            "versions": {package: version(package) for package in ("jax", "torch")},
-        }
         options.json.write_text(json.dumps(results, indent=1))
 
 

@@ -1,0 +1,108 @@
+"""Timing a training loop with all cores at work, in jaxstock and in PyTorch.
+
+PyTorch runs in processes of its own. A shared machine's speed drifts by a third within minutes, so
+jaxstock is timed straight after PyTorch's best set-up, while those processes wait.
+"""
+
+import multiprocessing
+import os
+import statistics
+import time
+import traceback
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+CORES = sorted(os.sched_getaffinity(0))
+REPEATS = 3
+TORCH_DAYS = 16  # for each process and repeat
+
+
+def median_seconds(work):
+    timings = []
+    for _ in range(REPEATS):
+        start = time.perf_counter()
+        work()
+        timings.append(time.perf_counter() - start)
+    return statistics.median(timings)
+
+
+def trainer_timer(task, settings, panel, own):
+    """Compiles the product's own epoch, one run on each core, and gives a timer of ms a day."""
+    import jax
+
+    from jaxstock.training.placement import Placement
+    from jaxstock.training.trainer import Trainer
+
+    placement = Placement(len(CORES))
+    trainer = Trainer(task, settings, placement)
+    runs = placement.stack([(own, np.int32([seed, 0])) for seed in range(len(CORES))])
+    arguments = (placement.share(panel), *runs)
+    state = trainer.start(*arguments)
+    days = len(CORES) * settings.steps_per_epoch * settings.block_days
+
+    def epoch():
+        jax.block_until_ready(trainer.advance(*arguments, state))
+
+    epoch()
+    return lambda: 1e3 * median_seconds(epoch) / days
+
+
+def side_by_side(timers, set_up, data, variants):
+    """Milliseconds a day for each of jaxstock's `timers`, and for each set-up of PyTorch.
+
+    `set_up(data, **variant)` gives a model, and a function that yields losses for `TORCH_DAYS`.
+    """
+    layouts = {"one process per core": [[core] for core in CORES], "one process": [CORES]}
+    # Read when a process starts. Without it, page faults take much of PyTorch's time.
+    os.environ.update(MALLOC_MMAP_THRESHOLD_=str(2**30), MALLOC_TRIM_THRESHOLD_=str(2**32))
+    context, ours, pytorch = multiprocessing.get_context("spawn"), {}, {}
+    for layout, groups in layouts.items():
+        with context.Manager() as manager, ProcessPoolExecutor(len(groups), context) as pool:
+            barrier, timings = manager.Barrier(len(groups) + 1), manager.Queue()
+            shared = (set_up, data, variants, barrier, timings)
+            for cores in groups:
+                pool.submit(_time_variants, cores, *shared)
+            for variant in variants:
+                barrier.wait()
+                name = ", ".join([*(f"{key}={value}" for key, value in variant.items()), layout])
+                pytorch[name] = 1e3 / sum(TORCH_DAYS / timings.get() for _ in groups)
+                print(f"  PyTorch, {name}: {pytorch[name]:.2f} ms/day", flush=True)
+                if pytorch[name] == min(pytorch.values()):
+                    ours = {preset: timer() for preset, timer in timers.items()}
+                barrier.wait()
+    return ours, pytorch
+
+
+def _time_variants(cores, set_up, data, variants, barrier, timings):
+    os.sched_setaffinity(0, cores)
+    import torch
+
+    torch.set_num_threads(len(cores))
+    torch.set_flush_denormal(True)
+    torch.manual_seed(0)
+
+    def time_variant(variant):
+        torch.compiler.reset()
+        model, losses = set_up(data, **variant)
+        trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+        optimiser = torch.optim.Adam(trained, fused=True)
+
+        def train():
+            for loss in losses():
+                loss.backward()
+                torch.nn.utils.clip_grad_norm_(trained, 1.0)
+                optimiser.step()
+                optimiser.zero_grad()
+
+        train()  # compiles and warms up
+        barrier.wait()  # the processes are timed together, as they would run
+        timings.put(median_seconds(train))
+        barrier.wait()
+
+    try:
+        for variant in variants:
+            time_variant(variant)
+    except Exception:
+        traceback.print_exc()
+        barrier.abort()  # or the other processes would wait for ever
