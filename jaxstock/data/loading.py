@@ -29,8 +29,9 @@ def load_market(
         path = Path(data).expanduser()
         require(path.exists(), f"{path}: no such file or folder.")
         if path.is_dir():
-            require(_beside(data, "bars"), f"{path} has no bars.parquet or bars.csv.")
-            bars = str(_beside(data, "bars"))
+            found = _beside(data, "bars")
+            require(found, f"{path} has no bars.parquet or bars.csv.")
+            bars = str(found)
     market = read_bars(bars, settings or SessionSettings())
     if (sectors := _beside(data, "sectors") if sectors is None else sectors) is not None:
         market = _with_sectors(market, read_table(sectors, "sectors", ("ticker", "sector")))

@@ -9,7 +9,6 @@ import pandas as pd
 from jaxstock.errors import InputError, require, require_choice
 
 DEFAULT_CALENDAR = "XNYS"
-DEFAULT_ZONE = "America/New_York"
 # Past a month's end and any run of holidays, so the next session and its place are known.
 LOOK_AHEAD = pd.Timedelta(days=45)
 
@@ -86,13 +85,17 @@ def covering(calendar: Sessions, dates: pd.DatetimeIndex, named: str) -> Session
             f"{strays[0]:%Y-%m-%d}. Check sessions.calendar.",
         )
         return None
-    regular = regular_hours(dates, usual_time(hours["open"]), usual_time(hours["close"]))
+    regular = _usual_hours(calendar, dates)
     return calendar._replace(hours=pd.concat([hours, regular.loc[strays]]).sort_index())
 
 
 def daily_sessions(dates: pd.DatetimeIndex, settings: SessionSettings) -> Sessions:
     """If New York's calendar was only assumed and does not fit, the dates are the sessions."""
     calendar = exchange_sessions(settings.calendar or DEFAULT_CALENDAR, dates)
-    hours = regular_hours(dates, *(usual_time(calendar.hours[edge]) for edge in ("open", "close")))
-    own = Sessions(calendar.zone, hours, from_calendar=False, zone_assumed=True)
-    return covering(calendar, dates, settings.calendar) or own
+    return covering(calendar, dates, settings.calendar) or Sessions(
+        calendar.zone, _usual_hours(calendar, dates), from_calendar=False, zone_assumed=True
+    )
+
+
+def _usual_hours(calendar: Sessions, dates: pd.DatetimeIndex) -> pd.DataFrame:
+    return regular_hours(dates, *(usual_time(calendar.hours[edge]) for edge in ("open", "close")))
