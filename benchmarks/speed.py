@@ -30,12 +30,11 @@ RATIOS = {
 
 
 def plan(preset, bars, news=None):
-    import jaxstock
-    from jaxstock.config import Settings
+    from jaxstock.config import load_settings
     from jaxstock.study.run import Inputs, plan_study
 
-    config = jaxstock.load_config(preset, {"phases.count": 1})
-    return plan_study(Settings.of(config.to_dict()), Inputs(bars, news=news))
+    settings = load_settings(preset, {"phases.count": 1})
+    return plan_study(settings, Inputs(bars, news=news).market(settings))
 
 
 def jaxstock_levyhyper(stocks):
@@ -44,7 +43,7 @@ def jaxstock_levyhyper(stocks):
     bars, timers = jaxstock.simulate(stocks=stocks, months=48).bars, {}
     for preset in ("levyhyper_paper", "levyhyper"):
         study = plan(preset, bars)
-        task, windows = study.prepare()
+        task, windows = study.prepare(study.phases)
         task = dataclasses.replace(task, validation_days=1)
         timers[preset] = timing.trainer_timer(
             task, study.settings.train, study.panel, *windows.values()
@@ -104,7 +103,7 @@ def jaxstock_cgm(stocks):
 
     bars = jaxstock.simulate(stocks=stocks, months=36).bars
     study = plan("cgm", bars, busy_news(bars))
-    (task, windows), panel = study.prepare(), study.forecasting.targets.panel
+    (task, windows), panel = study.prepare(study.phases), study.forecasting.targets.panel
     [own], task = windows.values(), dataclasses.replace(task, validation_targets=1)
     timer = timing.trainer_timer(task, study.settings.train, panel, own)
 

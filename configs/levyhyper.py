@@ -1,23 +1,16 @@
 """The default LévyHyper. docs/levyhyper.md gives the reason for each departure from the paper."""
 
-from jaxstock.config import default_config
+from jaxstock.config import ranking_config
 
 
 def get_config():
-    config = default_config("levyhyper")
-
-    config.data.universe = "members"
-    config.data.year_long_features = True
-    config.data.rank_features = True
-    config.data.rank_labels = True
-    config.phases.expanding = True
+    config = ranking_config("levyhyper")
 
     config.model.encoder = "sliding"
     config.model.membership_over = "centres"
     config.model.jump_target = "next_day"
     config.model.sparsity = "entropy"
 
-    config.train.selection = "averaging"
     config.train.block_days = 61
     config.train.epochs = 8
     config.train.steps_per_epoch = 20

@@ -3,15 +3,21 @@
 import importlib
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 _HOMES = {
     "InputError": "errors",
     "TrainingError": "errors",
     "Run": "study.run",
+    "Ranker": "models.ranker",
+    "RankingEstimator": "models.ranker",
+    "Forecaster": "models.forecaster",
+    "Estimator": "models.forecaster",
+    "cache_compilation": "training.placement",
     "configure_devices": "training.placement",
     "load_config": "config",
     "load_run": "api",
     "simulate": "data.simulator",
+    "sweep": "api",
     "train": "api",
 }
 __all__ = list(_HOMES)

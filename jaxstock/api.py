@@ -4,17 +4,22 @@ import hashlib
 import json
 import logging
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 from jaxstock import __version__
-from jaxstock.config import ConfigSource, Settings, load_config
+from jaxstock.config import ConfigSource, OwnModel, Settings, load_settings
+from jaxstock.data.market import Market
+from jaxstock.errors import require_choice
+from jaxstock.files import replacing
+from jaxstock.study.sweep import Sweep
 from jaxstock.data.tables import Source
 from jaxstock.report.html import render_report
 from jaxstock.report.progress import training_progress
 from jaxstock.study.run import Inputs, Run, plan_study
-from jaxstock.training.run_folder import RunFolder, replacing
+from jaxstock.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +33,7 @@ def train(
     membership: Source | None = None,
     news: Source | None = None,
     overrides: Mapping[str, Any] | None = None,
+    model: OwnModel | None = None,
     progress: bool = True,
 ) -> Run:
     """Runs a walk-forward study and writes its run folder.
@@ -41,36 +47,91 @@ def train(
         membership: a table of `ticker`, `start` and `end`.
         news: a table of `timestamp`, `ticker` and `headline`, for volume.
         overrides: settings to change, such as `{"train.seeds": 5}`.
+        model: your own model, as a class or an instance, in place of the config's.
         progress: whether to show progress on standard error.
     """
-    settings = Settings.of(load_config(config, overrides).to_dict())
-    study = plan_study(settings, Inputs(data, sectors, membership, news))
+    settings = load_settings(config, overrides, model)
+    market = Inputs(data, sectors, membership, news).market(settings)
+    return Run(_run_study(settings, market, out, progress), model)
+
+
+def sweep(
+    config: str | Path | Mapping[str, Any],
+    data: Source | None = None,
+    out: str | Path = "runs/sweep",
+    *,
+    sectors: Source | None = None,
+    membership: Source | None = None,
+    news: Source | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    only: Collection[str] | None = None,
+    progress: bool = True,
+) -> list[Run]:
+    """Tunes and studies each model of a sweep, in `out/NAME`. What is finished is not repeated.
+
+    `overrides` apply to every model, and `only` names those to run. The rest is as in `train`.
+    """
+    plan, folder = Sweep.load(config, overrides), Path(out).expanduser()
+    for name in only or ():
+        require_choice("--only", name, [entry.name for entry in plan.models])
+    inputs, markets = Inputs(data, sectors, membership, news), {}
+
+    def market_of(settings: Settings) -> Market:
+        key = settings.sessions, settings.simulation
+        if key not in markets:
+            markets[key] = inputs.market(settings)
+        return markets[key]
+
+    def say(line: str) -> None:
+        if progress:
+            print(line, file=sys.stderr, flush=True)
+
+    needed = set(only or (entry.name for entry in plan.models))
+    for entry in reversed(plan.models):
+        needed |= {entry.like} if entry.name in needed else set()
+    chosen: dict[str, Settings] = {}
+    runs, told = [], set[str]()
+    for entry in (entry for entry in plan.models if entry.name in needed):
+        settings = chosen[entry.name] = plan.choose(entry, chosen, market_of, folder, say)
+        if not only or entry.name in only:
+            say(f"{entry.name}: the study")
+            runs.append(Run(_run_study(settings, market_of(settings), folder / entry.name, progress, told)))
+    return runs
+
+
+def load_run(path: str | Path, model: OwnModel | None = None) -> Run:
+    """Opens a finished run folder. No code from it is executed, so your own `model` is passed."""
+    return Run(path, model)
+
+
+def _run_study(
+    settings: Settings, market: Market, out: str | Path | None, progress: bool, told: set[str] | None = None
+) -> Path:
+    study, told = plan_study(settings, market), set() if told is None else told
     manifest = study.manifest()
     folder = RunFolder(
         Path(out).expanduser() if out is not None else _default_folder(settings, manifest)
     )
     with folder.claim(settings.config, manifest):
-        if study.market.simulated:
-            log.warning("No data was given, so this study runs on a simulated market.")
-        for note in study.notes:
-            log.warning(note)
-        outputs = ("predictions.parquet", "report.html", "metrics.json")
-        if all((folder.path / name).exists() for name in outputs):
+        simulated = ["No data was given, so this study runs on a simulated market."]
+        for note in simulated * market.simulated + study.notes:
+            if note not in told:
+                log.warning(note)
+                told.add(note)
+        outputs = ("predictions.parquet", "outcomes.parquet", "report.html", "metrics.json")
+        if all((folder.path / name).exists() for name in outputs) and not study.missing(folder):
             log.warning("%s already holds this study.", folder.path)
-            return Run(folder.path)
+            return folder.path
         with training_progress(progress) as on_progress:
             predictions, metrics, exhibits = study.run(folder, on_progress)
-        with replacing(folder.path / "predictions.parquet") as draft:
-            predictions.to_parquet(draft, index=False)
+        folder.write_table("predictions.parquet", predictions)
+        folder.write_table("outcomes.parquet", study.outcomes())
+        if study.training.seconds:
+            folder.write_json("cost.json", study.cost())
         with replacing(folder.path / "report.html") as draft:
             draft.write_text(render_report(settings.config, manifest, metrics, exhibits), "utf-8")
         folder.write_json("metrics.json", metrics)  # last: it marks the run as finished
-    return Run(folder.path)
-
-
-def load_run(path: str | Path) -> Run:
-    """Opens a finished run folder. No code from the folder is executed."""
-    return Run(path)
+    return folder.path
 
 
 def _default_folder(settings: Settings, manifest: dict[str, Any]) -> Path:

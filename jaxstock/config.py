@@ -2,8 +2,10 @@
 
 import dataclasses
 import difflib
+import importlib.util
 import math
 import runpy
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias
@@ -18,12 +20,16 @@ from jaxstock.data.simulator import SimulationSettings
 from jaxstock.data.volume.slots import VolumeSettings
 from jaxstock.errors import InputError, require, require_choice
 from jaxstock.evaluation.backtest import BacktestSettings
-from jaxstock.models import MODELS
+from jaxstock.models import MODELS, Model
 from jaxstock.models.forecaster import Estimator, Forecaster
-from jaxstock.models.ranker import Ranker
+from jaxstock.models.ranker import Ranker, RankingEstimator
 from jaxstock.training.trainer import TrainSettings
 
 ConfigSource: TypeAlias = str | Path | ConfigDict | Mapping[str, Any]
+
+OwnModel: TypeAlias = Model | type[Model]
+
+OWN = "own:"  # before the class in `model.name`
 
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 
@@ -42,20 +48,28 @@ class Settings:
 
     @classmethod
     def of(
-        cls, config: Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+        cls,
+        config: Mapping[str, Any],
+        overrides: Mapping[str, Any] | None = None,
+        model: OwnModel | None = None,
     ) -> "Settings":
-        given = _flatten(config) | _flatten(overrides or {})
-        values = default_config(given.get("model.name", "levyhyper")).to_dict()
+        """A user's own `model` takes the place of the config's, unless the config is its own."""
+        given, changes = _flatten(config), _flatten(overrides or {})
+        name = (given | changes).get("model.name", "levyhyper")
+        values = default_config(name if model is None else model).to_dict()
+        if model is not None and name != values["model"]["name"]:
+            given = {key: value for key, value in given.items() if not key.startswith(("model.", "name"))}
         defaults = _flatten(values)
-        for key, value in given.items():
+        for key, value in (given | changes).items():
             require(key in defaults, f"There is no setting {key}.{_suggestion(key, defaults)}")
-            section, _, name = key.rpartition(".")
-            (values[section] if section else values)[name] = _convert(key, value, defaults[key])
-        fields = dict(values["model"])
-        model = MODELS[fields.pop("name")](**fields)
-        kind = _kind_of(type(model))
+            section, _, field = key.rpartition(".")
+            (values[section] if section else values)[field] = _convert(key, value, defaults[key])
+
+        fields = {field: value for field, value in values["model"].items() if field != "name"}
+        model_class = _class_of(name if model is None else model)
+        kind = _kind_of(model_class)
         sections = {name: section(**values[name]) for name, section in _sections(kind).items()}
-        return kind(config=values, name=values["name"], model=model, **sections)
+        return kind(config=values, name=values["name"], model=model_class(**fields), **sections)
 
     @property
     def seeds(self) -> range:
@@ -65,7 +79,7 @@ class Settings:
 @dataclasses.dataclass(frozen=True)
 class RankingSettings(Settings):
     task: ClassVar[str] = "ranking"
-    model: Ranker
+    model: Ranker | RankingEstimator
     data: DataSettings
     backtest: BacktestSettings
 
@@ -78,8 +92,25 @@ class VolumeStudySettings(Settings):
     news: NewsSettings
 
 
+def _class_of(model: str | OwnModel) -> Any:
+    if isinstance(model, str):
+        require(
+            not model.startswith(OWN),
+            f"{model.removeprefix(OWN)} is your own model, and its code is never loaded from a run "
+            "folder. Pass its class as `model`, or give --model FILE.py:CLASS.",
+        )
+        require_choice("model.name", model, MODELS)
+        return MODELS[model]
+    kind = model if isinstance(model, type) else type(model)
+    require(
+        issubclass(kind, Model),
+        f"{kind.__name__} must subclass jaxstock.Ranker, RankingEstimator, Forecaster or Estimator.",
+    )
+    return kind
+
+
 def _kind_of(model: type) -> Any:
-    return RankingSettings if issubclass(model, Ranker) else VolumeStudySettings
+    return RankingSettings if issubclass(model, Ranker | RankingEstimator) else VolumeStudySettings
 
 
 def _sections(kind: Any) -> dict[str, Any]:
@@ -87,39 +118,70 @@ def _sections(kind: Any) -> dict[str, Any]:
     return {f.name: f.type for f in fields if f.name not in ("config", "name", "model")}
 
 
-def default_config(model: str) -> ConfigDict:
+def default_config(model: str | OwnModel) -> ConfigDict:
     """Every setting at its default: where a config file starts from."""
-    require_choice("model.name", model, MODELS)
-    sections = {name: _defaults(kind) for name, kind in _sections(_kind_of(MODELS[model])).items()}
-    return ConfigDict(
-        {"name": model, "model": {"name": model} | _defaults(MODELS[model])} | sections
+    kind = _class_of(model)
+    name = model if isinstance(model, str) else kind.__name__
+    fields = _defaults(model if isinstance(model, Model) else kind)
+    sections = {name: _defaults(section) for name, section in _sections(_kind_of(kind)).items()}
+    own = "" if isinstance(model, str) else OWN
+    return ConfigDict({"name": name, "model": {"name": own + name} | fields} | sections)
+
+
+def ranking_config(model: str) -> ConfigDict:
+    """The data and protocol that `levyhyper` and its baselines share."""
+    config = default_config(model)
+    config.data.update(
+        universe="members", year_long_features=True, rank_features=True, rank_labels=True
     )
+    config.phases.update(expanding=True, final=True)
+    config.train.selection = "averaging"
+    return config
 
 
 def volume_config(model: str) -> ConfigDict:
     """The split, seeds, relations and training that the volume presets share."""
     config = default_config(model)
-    config.phases.update(count=1, expanding=True)
+    config.phases.update(count=1, expanding=True, final=True)
     config.volume.update(relations="residuals", min_correlation=0.1, neighbours=5)
     config.train.update(seeds=5, epochs=10, steps_per_epoch=500, selection="averaging")
     return config
 
 
-def load_config(source: ConfigSource, overrides: Mapping[str, Any] | None = None) -> ConfigDict:
+def load_config(
+    source: ConfigSource, overrides: Mapping[str, Any] | None = None, model: OwnModel | None = None
+) -> ConfigDict:
     """A preset by name, or a Python file with `get_config()`, changed by dotted `overrides`."""
-    config = _run_config_file(str(source)) if isinstance(source, str | Path) else ConfigDict(source)
-    return ConfigDict(Settings.of(config.to_dict(), overrides).config)
+    return ConfigDict(load_settings(source, overrides, model).config)
 
 
-def _presets() -> dict[str, Path]:
+def load_settings(
+    source: ConfigSource, overrides: Mapping[str, Any] | None = None, model: OwnModel | None = None
+) -> Settings:
+    config = run_config_file(str(source)) if isinstance(source, str | Path) else source
+    return Settings.of(ConfigDict(config).to_dict(), overrides, model)
+
+
+def load_model_class(source: str) -> type[Model]:
+    """From `FILE.py:CLASS`."""
+    path, _, name = source.rpartition(":")
+    require(Path(path).is_file(), f"--model must be FILE.py:CLASS, and {path or source} is no file.")
+    try:
+        # Flax looks a module's annotations up by its name, so it must stay imported.
+        specification: Any = importlib.util.spec_from_file_location("jaxstock_own_model", path)
+        module = sys.modules[specification.name] = importlib.util.module_from_spec(specification)
+        specification.loader.exec_module(module)
+        return _class_of(getattr(module, name))
+    except Exception as error:
+        raise InputError(f"{source} cannot be loaded: {error!r}") from error
+
+
+def run_config_file(name: str, kind: str = "") -> Any:
+    """What `get_config()` returns. `kind` is the subfolder of presets to look in."""
     package = Path(__file__).parent
     folder = package / "presets"  # where the wheel puts the checkout's configs/
     folder = folder if folder.is_dir() else package.parent / "configs"
-    return {path.stem: path for path in sorted(folder.glob("*.py"))}
-
-
-def _run_config_file(name: str) -> ConfigDict:
-    presets = _presets()
+    presets = {path.stem: path for path in sorted((folder / kind).glob("*.py"))}
     path = presets.get(name, Path(name).expanduser())
     require(
         path.is_file(),
@@ -127,14 +189,23 @@ def _run_config_file(name: str) -> ConfigDict:
         + _suggestion(path.stem, presets),
     )
     try:
-        return ConfigDict(runpy.run_path(str(path))["get_config"]())
+        config = runpy.run_path(str(path))["get_config"]()
     except Exception as error:
         raise InputError(f"{path}: get_config() failed: {error!r}") from error
+    require(isinstance(config, ConfigDict | Mapping), f"{path}: get_config() returned no config.")
+    return config
 
 
-def _defaults(kind: type) -> dict[str, Any]:
-    flax_own = ("parent", "name")
-    return {f.name: f.default for f in dataclasses.fields(kind) if f.name not in flax_own}
+def _defaults(source: Any) -> dict[str, Any]:
+    """The fields of a dataclass, or of an instance of one."""
+    names = [field.name for field in dataclasses.fields(source) if field.name not in ("parent", "name")]
+    values = {name: getattr(source, name, None) for name in names}
+    for name, value in values.items():
+        require(
+            type(value) in _KINDS,
+            f"The model's field {name} needs a default that is a number, text, true or false.",
+        )
+    return values
 
 
 def _flatten(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

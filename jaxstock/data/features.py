@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Float
 
 from jaxstock.data.market import Market, Mask
 
@@ -71,6 +72,19 @@ def year_long_features(market: Market, universe: Mask) -> Features:
     log_volume = _log_volume(market)
     week = _window(log_volume, 5).mean().shift(QUARTER - 5)
     yield "volume_a_quarter_ago", week - _window(log_volume, YEAR).mean()
+
+
+def market_series(market: Market, universe: Mask) -> Float[np.ndarray, "day series"]:
+    """The equal-weight universe's return in percent, and the means and spreads of it and of trading.
+
+    Trading is the mean log volume against each stock's last 60 days, which no listing moves.
+    """
+    index = 100 * pd.DataFrame(market.returns()).where(universe).mean(axis=1)
+    log_volume = _log_volume(market)
+    trading = (log_volume - _window(log_volume, 60).mean()).where(universe).mean(axis=1)
+    windows = [_window(pd.concat([index, trading], axis=1), days) for days in (5, 10, 20, 30, 60)]
+    series = [index, *(window.mean() for window in windows), *(window.std() for window in windows)]
+    return pd.concat(series, axis=1).fillna(0).clip(-10, 10).to_numpy(np.float32)
 
 
 def _log_volume(market: Market) -> pd.DataFrame:

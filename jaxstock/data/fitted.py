@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxstock.data.market import Market, Mask
 from jaxstock.data.panel import DataSettings, Panel, pad_stocks
-from jaxstock.data.relations import predefined_hyperedges
+from jaxstock.data.relations import STAND_IN_SECTORS, lead_lag_hyperedges, predefined_hyperedges
 from jaxstock.errors import require
 from jaxstock.ops.mixture import Mixture
 
@@ -63,6 +63,9 @@ def fit_window(market: Market, panel: Panel, days: range, settings: DataSettings
         settings.clusters,
         settings.cluster_correlation,
     )
+    if settings.lead_lag:
+        first_edge = settings.clusters + max(len(set(market.sectors or ())), STAND_IN_SECTORS)
+        edge_of = np.vstack([edge_of, lead_lag_hyperedges(returns[:, : len(market.tickers)], first_edge)])
     jumps = sample[np.abs(sample) > threshold] / threshold
     return Fitted(
         scaling=fit_scaling(panel.features[window], rows, tail=0.01),

@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ class Market:
     """Prices are adjusted, so only their ratios mean anything.
 
     They are NaN before a stock's first trade. On later days without a trade, all four are the
-    last close and the volume is zero.
+    last close and the volume is zero. Volume is NaN where a stock traded and the data has none.
     """
 
     source: str
@@ -35,6 +36,7 @@ class Market:
     sectors: tuple[str, ...] | None = None  # by stock; "" where unknown
     members: Mask | None = None
     has_opens: bool = True  # without them, `open` repeats `close`
+    has_ranges: bool = True  # without highs and lows, they are the ends of the bar
     simulated: bool = False
     sessions: Sessions | None = None
     # From intraday bars: the bars (date, stock, start, end, prices, volume), and (51)-(52).
@@ -42,10 +44,20 @@ class Market:
     realised: Grid | None = None
     bipower: Grid | None = None
     news: pd.DataFrame | None = None  # stamp, dated_only, stock, headline
+    # What studies derive from it, so that those of a sweep do so once.
+    memo: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False, repr=False)
 
     @property
     def traded(self) -> Mask:
-        return self.volume > 0
+        return self.volume != 0
+
+    @property
+    def has_volumes(self) -> bool:
+        return bool((self.volume > 0).any())
+
+    @property
+    def periods_per_year(self) -> float:
+        return (len(self.dates) - 1) * 365.25 / max((self.dates[-1] - self.dates[0]).days, 1)
 
     def universe(self, members_only: bool) -> Mask:
         """The stocks to score: those known on each day to be tradable."""

@@ -28,6 +28,7 @@ class DataSettings:
     mixture_components: int = 5
     clusters: int = 20
     cluster_correlation: float = 0.6
+    lead_lag: bool = False
 
     def __post_init__(self) -> None:
         require_choice("data.universe", self.universe, ("all", "members"))
@@ -48,10 +49,12 @@ class Panel(NamedTuple):
     """NaN marks what is unknown."""
 
     features: Float[np.ndarray, "day feature stock"]
+    market: Float[np.ndarray, "day series"]  # zero where unknown
     returns: Float[np.ndarray, "day stock"]
     labels: Float[np.ndarray, "day stock"]
     universe: Bool[np.ndarray, "day stock"]
     stock_ids: UInt32[np.ndarray, " stock"]
+    day_ids: UInt32[np.ndarray, " day"]
 
 
 def build_panel(market: Market, settings: DataSettings) -> Panel:
@@ -70,10 +73,12 @@ def build_panel(market: Market, settings: DataSettings) -> Panel:
         labels = daily_ranks(labels, universe) * np.sqrt(12)  # unit variance
     return Panel(
         features=np.stack([prepared(frame.to_numpy()) for _, frame in named], 1),
+        market=features.market_series(market, universe),
         returns=padded_floats(market.returns()),
         labels=padded_floats(labels),
         universe=pad_stocks(universe, False),
         stock_ids=stock_ids(market),
+        day_ids=market.dates.to_numpy("M8[D]").astype(np.uint32),
     )
 
 

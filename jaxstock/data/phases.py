@@ -17,6 +17,7 @@ class PhaseSettings:
     test_months: int = 8
     expanding: bool = False
     end: str = ""
+    final: bool = False
 
     def __post_init__(self) -> None:
         lengths = ("count", "train_months", "validation_months", "test_months")
@@ -70,6 +71,24 @@ def make_phases(dates: pd.DatetimeIndex, settings: PhaseSettings, horizon: int) 
         phases.append(Phase(number, month, train, validation, range(test, stop)))
     require(phases, f"The data ends on {dates[-1]:%Y-%m-%d}, before any test that phases.end sets.")
     return phases
+
+
+def final_phase(
+    dates: pd.DatetimeIndex, last: Phase, settings: PhaseSettings, horizon: int, validates: bool
+) -> Phase | None:
+    """The fit for use from the data's last day on. It has no test.
+
+    It trains on every day that has a label, unless it `validates` to stop early. A study that
+    pins `end` is about the past, and has none.
+    """
+    if not settings.final or settings.end:
+        return None
+    labelled = len(dates) - horizon
+    validation = range(labelled - len(last.validation), labelled)
+    stop = validation.start - horizon if validates else labelled
+    train = range(0 if settings.expanding else stop - len(last.train), stop)
+    month = last.test_month + settings.test_months
+    return Phase(last.number + 1, month, train, validation, range(len(dates), len(dates)))
 
 
 def _name(month: int) -> str:

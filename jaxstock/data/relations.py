@@ -13,7 +13,8 @@ Groups = Int[np.ndarray, " stock"]  # -1: in no group
 Correlations = Float[np.ndarray, "stock stock"]
 
 _MIN_OVERLAP = 10
-_STAND_IN_SECTORS = 11
+_LEAD_LAGS = (1, 2, 3, 5)
+STAND_IN_SECTORS = 11
 
 
 def predefined_hyperedges(
@@ -32,6 +33,28 @@ def predefined_hyperedges(
             edge_of[1, seen] = clusters + _broad_clusters(distances)
     if sectors is not None:
         edge_of[1] = sector_edges(sectors, sector_names(sectors), clusters)
+    return edge_of
+
+
+def lead_lag_hyperedges(returns: Grid, first_edge: int) -> Int[np.ndarray, "lag stock"]:
+    """Four clusterings of stocks that lead and follow alike, over up to 1, 2, 3 and 5 days.
+
+    A stock's profile is its cross-correlation with each other's later returns, less that with
+    their earlier ones.
+    """
+    edge_of = np.full((len(_LEAD_LAGS), returns.shape[1]), -1, np.int32)
+    seen = np.isfinite(returns).sum(0) >= _MIN_OVERLAP
+    if seen.sum() < 2:
+        return edge_of
+    centred = np.nan_to_num(returns[:, seen] - np.nanmean(returns[:, seen], 0, dtype=float))
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    leads = np.zeros((seen.sum(),) * 2)
+    for lag in range(1, _LEAD_LAGS[-1] + 1):
+        leads += unit[:-lag].T @ unit[lag:]
+        if lag in _LEAD_LAGS:
+            slot, profiles = _LEAD_LAGS.index(lag), leads - leads.T
+            distances = squareform(1 - correlations(profiles), checks=False)
+            edge_of[slot, seen] = first_edge + slot * STAND_IN_SECTORS + _broad_clusters(distances)
     return edge_of
 
 
@@ -71,4 +94,4 @@ def _broad_clusters(distances: np.ndarray) -> Groups:
     # Average linkage would give one giant cluster and some strays. Ward's gives even ones,
     # and √(1 − ρ) is the Euclidean distance that it assumes.
     tree = hierarchy.linkage(np.sqrt(distances), "ward")
-    return hierarchy.fcluster(tree, _STAND_IN_SECTORS, "maxclust") - 1
+    return hierarchy.fcluster(tree, STAND_IN_SECTORS, "maxclust") - 1

@@ -3,11 +3,26 @@
 from jaxstock.models.cgm import Cgm
 from jaxstock.models.forecaster import Estimator, Forecaster
 from jaxstock.models.levyhyper.model import LevyHyper
-from jaxstock.models.ranker import Ranker
+from jaxstock.models.ranker import Ranker, RankingEstimator
+from jaxstock.models.ranking_baselines import dtml, estimate, factors, master, rsr, rt_gcn, sthan_sr, tabular
 from jaxstock.models.volume_baselines import bert, boosting, classic, networks, rules
 
-MODELS: dict[str, type[Ranker | Forecaster | Estimator]] = {
+Model = Ranker | RankingEstimator | Forecaster | Estimator
+
+MODELS: dict[str, type[Model]] = {
     "levyhyper": LevyHyper,
+    "dtml": dtml.Dtml,
+    "master": master.Master,
+    "rsr_e": rsr.RsrExplicit,
+    "rsr_i": rsr.RsrImplicit,
+    "rt_gcn": rt_gcn.RtGcn,
+    "sthan_sr": sthan_sr.SthanSr,
+    "estimate": estimate.Estimate,
+    "ridge": tabular.Ridge,
+    "lightgbm": tabular.LightGbm,
+    "momentum": factors.Momentum,
+    "reversal": factors.Reversal,
+    "random": factors.Random,
     "cgm": Cgm,
     "random_volume": rules.Random,
     "moving_average": rules.MovingAverage,

@@ -42,6 +42,13 @@ class Linear(nn.Module):
         return project(inputs, kernel, self.param("bias", nn.initializers.zeros, (self.outputs,)))
 
 
+class LayerNorm(nn.Module):
+    @nn.compact
+    def __call__(self, inputs: Float[Array, "channel *rest"]) -> Float[Array, "channel *rest"]:
+        scale = self.param("scale", nn.initializers.ones, (len(inputs),))
+        return layer_norm(inputs, scale, self.param("bias", nn.initializers.zeros, scale.shape))
+
+
 class Mlp(nn.Module):
     """Linear maps of the given widths, with a ReLU between each two."""
 

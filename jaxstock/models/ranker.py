@@ -1,9 +1,15 @@
-"""What a ranking model is given, and what it supplies."""
+"""What a ranking model is given, and what it supplies: a network, or an estimator."""
+
+import dataclasses
+from typing import NamedTuple
 
 import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, UInt32
 
+from jaxstock.ops import masked
 from jaxstock.ops.mixture import Mixture
 
 
@@ -12,6 +18,7 @@ class Block:
     """Consecutive days to score. The rows are the model's `context` earlier days, then those."""
 
     features: Float[Array, "row feature stock"]  # scaled; zero where unknown
+    market: Float[Array, "row series"]  # the whole market's returns and trading
     jumps: Float[Array, "row stock"]  # signed, in units of the threshold; zero if none
     traded: Bool[Array, "row stock"]
     present: Bool[Array, "day stock"]  # the stocks to score
@@ -30,7 +37,7 @@ class Ranker(nn.Module):
 
     @property
     def context(self) -> int:
-        raise NotImplementedError
+        return 0
 
     def __call__(self, block: Block, epoch: Int[Array, ""]) -> Float[Array, "day stock"]:
         """Scores without noise. `epoch`, counted from 1, is the one that the weights are from."""
@@ -40,4 +47,34 @@ class Ranker(nn.Module):
         self, block: Block, labels: Float[Array, "day stock"], epoch: Int[Array, ""]
     ) -> dict[str, Float[Array, ""]]:
         """Weighted terms, which the trainer adds up. May draw from the `noise` random stream."""
+        return {"prediction": masked.mean(jnp.square(self(block, epoch) - labels), block.present)}
+
+
+class History(NamedTuple):
+    """A block for an estimator, on the host."""
+
+    features: Float[np.ndarray, "row feature stock"]
+    returns: Float[np.ndarray, "row stock"]  # NaN on days without a trade
+    present: Bool[np.ndarray, "day stock"]
+    stock_ids: UInt32[np.ndarray, " stock"]
+    day_ids: UInt32[np.ndarray, " day"]
+
+
+@dataclasses.dataclass(frozen=True)
+class RankingEstimator:
+    """A ranking model without gradients. Its fields are the `model` section of a config."""
+
+    @property
+    def context(self) -> int:
+        return 0
+
+    def fit(
+        self, history: History, labels: Float[np.ndarray, "day stock"], seed: int
+    ) -> dict[str, np.ndarray]:
+        """What to save. Only arrays, so that loading a run executes nothing."""
+        return {"seed": np.array([seed], np.uint32)}
+
+    def predict(
+        self, fitted: dict[str, np.ndarray], history: History
+    ) -> Float[np.ndarray, "day stock"]:
         raise NotImplementedError

@@ -54,6 +54,17 @@ def causal_attention(
     return jnp.concatenate(parts, 3)[:, :, 0]
 
 
+def full_attention(
+    queries: Float[Array, "head channel day stock"],
+    keys: Float[Array, "head channel day stock"],
+    values: Float[Array, "head channel day stock"],
+) -> Float[Array, "head channel day stock"]:
+    """Every day of a window sees every other."""
+    days = queries.shape[2]
+    grouped = (series[:, :, None] for series in (queries, keys, values))
+    return _attend(*grouped, jnp.zeros((1, days, days)))[:, :, 0]
+
+
 def sliding_attention(
     queries: Float[Array, "head channel day stock"],
     keys: Float[Array, "head channel day+window-1 stock"],

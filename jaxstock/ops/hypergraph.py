@@ -9,6 +9,7 @@ from typing import NamedTuple
 import chex
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 Signal = Float[Array, "channel stock"]
@@ -30,6 +31,17 @@ class Hyperedges(NamedTuple):
     def sizes(self, present: Bool[Array, " stock"]) -> Float[Array, " edge"]:
         """The hyperedge degrees δ of §3.4.1, over present stocks."""
         return self.collect(present[None].astype(jnp.float32))[0]
+
+    def means(
+        self, signal: Signal, present: Bool[Array, " stock"], gains: Float[Array, " type"] | float = 1.0
+    ) -> Signal:
+        """For each stock, the sum over its hyperedges of their present members' mean.
+
+        `gains` weigh the hyperedges, and repeat if there are too few.
+        """
+        sizes = self.sizes(present)
+        scale = jnp.resize(gains, sizes.shape) / jnp.maximum(sizes, _MIN_DEGREE)
+        return self.spread(scale[None] * self.collect(jnp.where(present[None], signal, 0)))
 
 
 def weighted_hyperedges(incidence: Float[Array, "edge stock"]) -> Hyperedges:
@@ -97,3 +109,13 @@ def chebyshev_convolution(
         following = laplacian(terms[-1])
         terms.append(following if order == 1 else 2 * following - terms[-2])
     return jnp.einsum("ck,kcs->cs", theta, jnp.stack(terms))
+
+
+def heat_kernel(laplacian: Operator, signal: Signal, scale: float, terms: int = 2) -> Signal:
+    """exp(scale · L) x, by interpolating the exponential at the Chebyshev points. L̃ is 2L − I.
+
+    Hyperedges that do not overlap leave L the eigenvalues 0 and 1 only, and two terms are exact.
+    """
+    points = np.polynomial.chebyshev.chebpts2(terms)
+    theta = np.polynomial.chebyshev.chebfit(points, np.exp(scale * (points + 1) / 2), terms - 1)
+    return chebyshev_convolution(laplacian, signal, jnp.tile(theta[None], (len(signal), 1)))

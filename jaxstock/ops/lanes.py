@@ -34,6 +34,17 @@ def sum_products(left: Array, right: Array, axis: int) -> Array:
     return functools.reduce(jnp.add, map(jnp.multiply, _slices(left, axis), _slices(right, axis)))
 
 
+@jax.custom_jvp
+def sum_channels(values: Float[Array, "channel *rest"]) -> Float[Array, "*rest"]:
+    """The sum over the first axis. Its gradient is a broadcast, not a sum of padded slices."""
+    return stored(fold(jnp.add, values, 0))
+
+
+@sum_channels.defjvp
+def _sum_tangent(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    return sum_channels(*primals), tangents[0].sum(0)
+
+
 @jax.custom_vjp
 def scale_channels(values: Float[Array, "channel *rest"], gain: Float[Array, "*rest"]) -> Array:
     """values · gain, with the gain's gradient summed term by term."""

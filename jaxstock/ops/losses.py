@@ -21,6 +21,22 @@ def prediction_loss(
     return masked.mean(mae_share * jnp.abs(error) + (1 - mae_share) * error**2, where)
 
 
+def pairwise_rank_loss(
+    scores: Float[Array, " stock"], labels: Float[Array, " stock"], *, where: Bool[Array, " stock"]
+) -> Float[Array, ""]:
+    """The mean over all pairs of relu(−(s_i − s_j)(y_i − y_j)).
+
+    Given which pairs are in the wrong order it is linear in the scores, so only each stock's
+    coefficient is kept, and the gradient needs no pair.
+    """
+    fixed = jax.lax.stop_gradient(scores)
+    gaps = labels[:, None] - labels[None]
+    order = ((fixed[:, None] - fixed[None]) * 1e30).clip(-1, 1)  # `sign` would not vectorise
+    wrong = (gaps - order * jnp.abs(gaps)) / 2
+    slopes = jnp.where(where, wrong @ where.astype(gaps.dtype), 0)
+    return -2 * slopes @ scores / jnp.maximum(where.sum(), 1.0) ** 2
+
+
 def jump_loss(
     intensity: Float[Array, "*shape"],
     jumped: Bool[Array, "*shape"],

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from jaxstock.errors import require
-from jaxstock.training.run_folder import replacing
+from jaxstock.files import replacing
 
 
 def check_destination(path: Path) -> None:
@@ -24,7 +24,6 @@ def check_destination(path: Path) -> None:
 
 
 def write_scores(scores: pd.DataFrame, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as draft:
         if path.suffix.lower() == ".parquet":
             scores.to_parquet(draft, index=False)

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pandas as pd
 from jaxtyping import Float
+from scipy import sparse
 
 from jaxstock.config import VolumeStudySettings
 from jaxstock.data.market import Market
@@ -15,6 +16,7 @@ from jaxstock.data.volume.fitted import VolumeFitted
 from jaxstock.data.volume.panel import Targets
 from jaxstock.models.forecaster import Encoded, Estimator, Forecast, Forecaster
 from jaxstock.study.walk_forward import marked
+from jaxstock.training.meter import Meter
 from jaxstock.training.rows import RowTable
 from jaxstock.training.trainer import Weights
 from jaxstock.training.volume import VolumeTask
@@ -38,6 +40,7 @@ class Forecasting:
     market: Market
     targets: Targets
     embeddings: int  # the size of the stock axis in training
+    meter: Meter = dataclasses.field(default_factory=Meter)
 
     @property
     def task(self) -> VolumeTask | None:
@@ -61,7 +64,7 @@ class Forecasting:
         if self.task is None:
             return [(Forecast(None, None, None), Encoded(None))] * len(seeds)
         runs = [(own._replace(params=own.params["network"]), fitted, within) for own in seeds]
-        return self.task.forecast_runs(self.targets.panel, runs)
+        return self.task.forecast_runs(self.targets.panel, runs, self.meter)
 
     def forecast(self, seeds: Sequence[Weights], fitted: VolumeFitted, within: range) -> Forecasts:
         by_seed, encoded = map(list, zip(*self.encode(seeds, fitted, within), strict=True))
@@ -76,30 +79,36 @@ class Forecasting:
         attention = [one.attention for one in encoded if one.attention is not None]
         return Forecasts(by_seed, np.mean(attention, 0) if attention else None)
 
-    def table(
-        self, forecast: Forecast, fitted: VolumeFitted, within: range, phase: int
-    ) -> pd.DataFrame:
-        """One row for each target and stock, with the outcome, as `evaluation.volume` reads it."""
+    def outcomes(self, within: range, **grids: np.ndarray | None) -> pd.DataFrame:
+        """One row for each target and stock, with what came to pass, and any other `grids`."""
         panel = self.targets.panel
-        has_news = panel.counts[within, 0] > 0
-        linked = np.zeros((has_news.shape[1],) * 2, np.float32)
-        relation, slot, stock = np.nonzero(fitted.graph.weights)
-        linked[fitted.graph.neighbours[relation, slot, stock], stock] = 1
-        grids = {
-            "p_high": forecast.p_high,
-            "p_low": forecast.p_low,
-            "forecast": forecast.surprise,
-            "usual": self.targets.usual_log_shares[within],
+        grids |= {
             "surprise": panel.surprise[within],
             "z": panel.surprise[within] / panel.std[within],
+            "usual": self.targets.usual_log_shares[within],
             "yesterday": panel.context[within, 0],
-            "has_news": has_news,
-            "neighbour_news": has_news @ linked > 0,
+            "has_news": panel.counts[within, 0] > 0,
         }
         target, stock = np.nonzero(panel.present[within])
         columns = {name: np.nan if g is None else g[target, stock] for name, g in grids.items()}
         labels = self.targets.labels(within).iloc[target].reset_index(drop=True)
-        return labels.assign(ticker=self.market.tickers[stock], phase=phase, **columns)
+        return labels.assign(ticker=self.market.tickers[stock], **columns)
+
+    def table(
+        self, forecast: Forecast, fitted: VolumeFitted, within: range, phase: int
+    ) -> pd.DataFrame:
+        """The outcomes beside the forecast, as `evaluation.volume` reads them."""
+        has_news, graph = self.targets.panel.counts[within, 0] > 0, fitted.graph
+        relation, slot, stock = np.nonzero(graph.weights)
+        edges = graph.neighbours[relation, slot, stock], stock
+        linked = sparse.csr_array((np.ones(len(stock)), edges), (has_news.shape[1],) * 2)
+        return self.outcomes(
+            within,
+            p_high=forecast.p_high,
+            p_low=forecast.p_low,
+            forecast=forecast.surprise,
+            neighbour_news=has_news @ linked > 0,
+        ).assign(phase=phase)
 
     def published(self, table: pd.DataFrame, smearing: float | None) -> pd.DataFrame:
         """The columns that users get."""

@@ -1,8 +1,8 @@
 """The ranking study, and scores from its run folder."""
 
-import functools
 import logging
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,20 @@ import pandas as pd
 from jaxstock.config import RankingSettings
 from jaxstock.data.fitted import Fitted, fit_window
 from jaxstock.data.market import Grid, Market
+from jaxstock.data.outcomes import price_table
 from jaxstock.data.panel import Panel, build_panel, pad_stocks
 from jaxstock.data.phases import Phase
 from jaxstock.data.relations import sector_edges, sector_names
 from jaxstock.errors import require
 from jaxstock.evaluation.backtest import backtest
 from jaxstock.evaluation.summary import Scorecard, summarise_ledgers
+from jaxstock.evaluation.metrics import rank_information_coefficient
+from jaxstock.models.ranker import Ranker
 from jaxstock.study.saved import Date, Saved, find_day
 from jaxstock.study.walk_forward import Progress, Results, RunKey, Study, marked
-from jaxstock.training.ranking import RankingTask, score_runs
+from jaxstock.training.ranking import RankingTask, edge_count, fit_estimator, score_runs
 from jaxstock.training.run_folder import Checkpoint
+from jaxstock.training.trainer import Trained
 from jaxstock.training.windows import Windows, span
 
 log = logging.getLogger(__name__)
@@ -39,29 +43,56 @@ class RankingStudy(Study):
         if stocks <= max(settings.backtest.long_only, 2 * settings.backtest.long_short):
             self.notes.append(f"With only {stocks} stocks, a portfolio holds all: see `backtest`.")
 
-    @functools.cached_property
+    @property
+    def _derived(self) -> dict[Any, Any]:
+        """The panel and what was fitted to it. A market keeps those of its latest data settings."""
+        memo = self.market.memo
+        if memo.get("settings") != self.settings.data:
+            memo.clear()
+            memo.update(panel=build_panel(self.market, self.settings.data), settings=self.settings.data)
+        return memo
+
+    @property
     def panel(self) -> Panel:
-        return build_panel(self.market, self.settings.data)
+        return self._derived["panel"]
 
-    def prepare(self) -> tuple[RankingTask, dict[Phase, Windows]]:
-        settings = self.settings
-        windows = {
-            phase: Windows(
-                fit_window(self.market, self.panel, phase.train, settings.data),
-                span(phase.train),
-                span(phase.validation),
-            )
-            for phase in self.phases
-        }
-        return RankingTask.of(
-            settings.model, settings.train.block_days, [*windows.values()]
-        ), windows
+    def windows(self, phase: Phase) -> Windows:
+        if phase.train not in self._derived:
+            self._derived[phase.train] = fit_window(self.market, self.panel, phase.train, self.settings.data)
+        return Windows(self._derived[phase.train], span(phase.train), span(phase.validation))
 
-    def train(self, keys: Sequence[RunKey], on_progress: Progress) -> Iterator[Checkpoint]:
-        task, windows = self.prepare()
-        results = self.run_trainer(task, self.panel, windows, keys, on_progress)
-        for (phase, _), trained in zip(keys, results, strict=True):
-            yield Checkpoint(trained, windows[phase].fitted)
+    def prepare(self, phases: Sequence[Phase]) -> tuple[RankingTask, dict[Phase, Windows]]:
+        assert isinstance(self.settings.model, Ranker)
+        windows = {phase: self.windows(phase) for phase in phases}
+        edges = edge_count([own.fitted for own in windows.values()])
+        longest = max(len(phase.validation) for phase in self.phases)
+        return RankingTask(self.settings.model, self.settings.train.block_days, edges, longest), windows
+
+    def train(
+        self, phases: Sequence[Phase], keys: Sequence[RunKey], on_progress: Progress
+    ) -> Iterator[Checkpoint]:
+        model = self.settings.model
+        if isinstance(model, Ranker):
+            task, windows = self.prepare(phases)
+            results = self.run_trainer(task, self.panel, windows, keys, on_progress)
+            for (phase, _), trained in zip(keys, results, strict=True):
+                yield Checkpoint(trained, windows[phase].fitted)
+            return
+        for done, (phase, seed) in enumerate(keys, 1):
+            fitted = self.windows(phase).fitted
+            with self.training.timing():
+                weights = fit_estimator(model, self.panel, fitted, phase.train, seed)
+            on_progress(done)
+            yield Checkpoint(Trained(weights, {}), fitted)
+
+    def validation_score(self, phase: Phase, seeds: Sequence[Checkpoint]) -> float:
+        """The mean RankIC."""
+        runs = [(trained.weights, fitted, phase.validation) for trained, fitted in seeds]
+        scores = np.mean(score_runs(self.settings.model, self.settings.train.block_days, self.panel, runs), 0)
+        return float(np.nanmean(rank_information_coefficient(scores, self.panel.labels[phase.validation])))
+
+    def outcomes(self) -> pd.DataFrame:
+        return price_table(self.market.days(self.phases[0].test.start, self.phases[-1].test.stop + self.settings.data.horizon + 2))
 
     def evaluate(self, checkpoints: dict[RunKey, Checkpoint]) -> Results:
         market, settings = self.market, self.settings
@@ -82,7 +113,7 @@ class RankingStudy(Study):
             (trained.weights, fitted, phase.test)
             for (phase, _), (trained, fitted) in checkpoints.items()
         ]
-        results = score_runs(self.settings.model, self.settings.train.block_days, self.panel, runs)
+        results = score_runs(self.settings.model, self.settings.train.block_days, self.panel, runs, self.inference)
         shape = self.market.close.shape
         by_seed = {seed: np.full(shape, np.nan, np.float32) for seed in self.settings.seeds}
         for (phase, seed), scores in zip(checkpoints, results, strict=True):
@@ -95,7 +126,7 @@ def predict_ranking(
 ) -> pd.DataFrame:
     day = len(market.dates) - 1 if date is None else find_day(market.dates, date, market.source)
     lookback = settings.data.lookback + settings.model.context
-    phase = saved.phase_for(market.dates[day], market, day + 1, lookback)
+    phase = saved.phase_for(market.dates[day], market, day + 1, lookback, replay=date is not None)
     if (
         settings.data.members_only
         and saved.manifest["data"]["membership"]

@@ -1,13 +1,14 @@
 """Opening the market for a task, and the finished run folder."""
 
 import dataclasses
+import functools
 import logging
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from jaxstock.config import RankingSettings, Settings, VolumeStudySettings
+from jaxstock.config import OWN, OwnModel, RankingSettings, Settings, VolumeStudySettings, default_config
 from jaxstock.data.loading import load_market, with_sessions_and_news
 from jaxstock.data.market import Market
 from jaxstock.data.simulator import simulate
@@ -43,32 +44,45 @@ class Inputs(NamedTuple):
         return market
 
 
-def plan_study(settings: Settings, inputs: Inputs) -> Study:
+def plan_study(settings: Settings, market: Market) -> Study:
     if isinstance(settings, VolumeStudySettings):
-        return VolumeStudy(settings, inputs.market(settings))
+        return VolumeStudy(settings, market)
     assert isinstance(settings, RankingSettings)
-    return RankingStudy(settings, inputs.market(settings))
+    return RankingStudy(settings, market)
 
 
 class Run:
     """What `train` and `load_run` return. `config`, `manifest` and `metrics` mirror the files."""
 
-    def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser()
-        folder = RunFolder(self.path)
-        self.manifest = folder.manifest()
+    def __init__(self, path: str | Path, model: OwnModel | None = None) -> None:
+        self.path, self._model = Path(path).expanduser(), model
+        self.folder = RunFolder(self.path)
+        self.manifest = self.folder.manifest()
         require(
-            folder.finished,
+            self.folder.finished,
             f"{path} holds an unfinished run. Repeat the training command to finish it.",
         )
-        settings = Settings.of(folder.read_json("config.json"))
-        self.config, self.metrics = settings.config, folder.read_json("metrics.json")
-        self._saved = Saved(folder, settings, self.manifest, self.metrics)
+        self.config, self.metrics = map(self.folder.read_json, ("config.json", "metrics.json"))
+        for name, part in (("config", "model"), ("metrics", "phases")):
+            require(part in getattr(self, name), f"{self.path / name}.json is damaged: it has no {part}.")
+        name = self.config["model"]["name"]
+        require(
+            model is None or default_config(model).model.name == name,
+            f"{path} was trained with {name.removeprefix(OWN)}, which is not the model given.",
+        )
+        # Without its class, the results of a user's own model can still be read.
+        if model is not None or not name.startswith(OWN):
+            self.config = self._saved.settings.config
+
+    @functools.cached_property
+    def _saved(self) -> Saved:
+        settings = Settings.of(self.config, model=self._model)
+        return Saved(self.folder, settings, self.manifest, self.metrics)
 
     @property
     def predictions(self) -> pd.DataFrame:
         """The ensemble's forecast for each test day and stock."""
-        return pd.read_parquet(self.path / "predictions.parquet")
+        return self.folder.read_table("predictions.parquet")
 
     def predict(
         self,
@@ -81,8 +95,7 @@ class Run:
     ) -> pd.DataFrame:
         """Ranks the stocks on the data's newest day, or forecasts their volume for the next one.
 
-        `date` names another such day. The weights are those of the latest phase that had seen
-        nothing of it.
+        `date` names another such day. The weights are the latest that had seen nothing after it.
         """
         settings, trained_on = self._saved.settings, self.manifest["data"]
         require(
@@ -90,11 +103,7 @@ class Run:
             f"{self.path} was trained on your own data: give the bars to score with --data.",
         )
         market = Inputs(data, sectors, membership, news).market(settings)
-        require(
-            trained_on["intraday"] == (market.intraday is not None),
-            f"This run was trained on {'intraday' if trained_on['intraday'] else 'daily'} bars, "
-            f"and {market.source} holds the other kind.",
-        )
+        self._saved.require_like_training(market)
         for note in market.notes:
             log.warning(note)
         if trained_on["simulated"]:

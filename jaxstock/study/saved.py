@@ -24,22 +24,60 @@ class Saved(NamedTuple):
     manifest: dict[str, Any]
     metrics: dict[str, Any]
 
-    def phase_for(self, date: pd.Timestamp, market: Market, days: int, lookback: int) -> int:
-        """The latest phase that had seen nothing of the date, for which there are `days` days."""
-        phases = self.manifest["phases"]
-        begun = [phase for phase in phases if pd.Timestamp(phase["test"][0]) <= date]
+    def phase_for(
+        self, date: pd.Timestamp, market: Market, days: int, lookback: int, replay: bool
+    ) -> int:
+        """The latest fit that had seen nothing after the date, for which there are `days` days.
+
+        The study's last day is both a test day and the final fit's first. A `replay` of it gives
+        what the test gave.
+        """
+        phases, final = self.manifest["phases"], self.manifest["final"]
+        starts = [(pd.Timestamp(phase["test"][0]), phase) for phase in phases]
+        last_day = pd.Timestamp(self.manifest["data"]["dates"][1])
+        if final and not (replay and date == last_day):
+            starts.append((last_day, final))
+        begun = [(start, phase) for start, phase in starts if start <= date]
         require(
             begun,
             f"{date:%Y-%m-%d} is before this run's first test day, {phases[0]['test'][0]}. Its "
             "models have seen that day or later ones, so a score would be no forecast.",
         )
-        needed = min(lookback, begun[-1]["days_before_test"])
+        start, phase = begun[-1]
+        needed = min(lookback, phase["days_before_test"])
         require(
             days >= needed,
             f"{market.source}: the history is too short. It has {days} trading days for "
             f"{date:%Y-%m-%d}, and this run's features need {needed}.",
         )
-        return int(begun[-1]["phase"])
+        months = self.settings.phases.test_months
+        if date >= start + pd.DateOffset(months=months):
+            log.warning(
+                f"The model is stale: it learned from days up to {phase['train'][1]}, and the study "
+                f"used each model for {months} months only. Train again on the new data."
+            )
+        return int(phase["phase"])
+
+    def require_like_training(self, market: Market) -> None:
+        """A model reads bars of another kind as nonsense, and would not say so."""
+        trained_on, phase = self.manifest["data"], self.manifest["phases"][-1]
+        require(
+            trained_on["intraday"] == (market.intraday is not None),
+            f"This run was trained on {'intraday' if trained_on['intraday'] else 'daily'} bars, "
+            f"and {market.source} holds the other kind.",
+        )
+        for has, part, name in ((market.has_volumes, "volumes", "volume"), (market.has_ranges, "ranges", "high and low")):
+            require(
+                has or not trained_on[part],
+                f"This run was trained with the {name} of each bar, which {market.source} lacks.",
+            )
+        years = (pd.Timestamp(phase["test"][0]) - pd.Timestamp(trained_on["dates"][0])).days / 365.25
+        expected = phase["days_before_test"] / years
+        require(
+            len(market.dates) < 20 or 0.5 < market.periods_per_year / expected < 2,
+            f"This run was trained on {expected:.0f} bars a year, and {market.source} has "
+            f"{market.periods_per_year:.0f}.",
+        )
 
     def checkpoints(self, phase: int, fitted_type: type) -> list[Checkpoint]:
         return [self.folder.restore(phase, seed, fitted_type) for seed in self.manifest["seeds"]]

@@ -23,10 +23,11 @@ from jaxstock.ops.graph import Graph
 from jaxstock.study.forecasting import Forecasting, Forecasts
 from jaxstock.study.saved import Date, Saved, find_day, parse_date
 from jaxstock.study.walk_forward import Progress, Results, RunKey, Study
+from jaxstock.training.meter import Meter
 from jaxstock.training.run_folder import Checkpoint
 from jaxstock.training.trainer import Trained, Weights
 from jaxstock.training.volume import VolumeTask
-from jaxstock.training.windows import Windows, longest_validation, span
+from jaxstock.training.windows import Windows, span
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,7 @@ class VolumeStudy(Study):
     settings: VolumeStudySettings
 
     def __init__(self, settings: VolumeStudySettings, market: Market) -> None:
+        require(market.has_volumes, f"{market.source} has no volume, so none can be forecast.")
         super().__init__(settings, market, horizon=0)  # a label lies on its own day
         if market.news is None and settings.model.reads_news:
             self.notes.append("There is no news, so the model trains and forecasts without it.")
@@ -48,13 +50,13 @@ class VolumeStudy(Study):
     @functools.cached_property
     def forecasting(self) -> Forecasting:
         targets = build_targets(self.market, self.settings.volume, self.settings.news)
-        return Forecasting(self.settings, self.market, targets, len(targets.panel.stock_ids))
+        return Forecasting(self.settings, self.market, targets, len(targets.panel.stock_ids), self.inference)
 
-    def prepare(self) -> tuple[VolumeTask | None, dict[Phase, Windows]]:
+    def prepare(self, phases: Sequence[Phase]) -> tuple[VolumeTask | None, dict[Phase, Windows]]:
         targets, task, settings = self.forecasting.targets, self.forecasting.task, self.settings
         fitted = [
             fit_volume_window(self.market, targets, phase.train, settings.volume, settings.news)
-            for phase in self.phases
+            for phase in phases
         ]
         graphs = padded_alike([own.graph for own in fitted])
         windows = {
@@ -63,13 +65,13 @@ class VolumeStudy(Study):
                 span(targets.of_days(phase.train)),
                 span(targets.of_days(phase.validation)),
             )
-            for phase, own, graph in zip(self.phases, fitted, graphs, strict=True)
+            for phase, own, graph in zip(phases, fitted, graphs, strict=True)
         }
-        longest = longest_validation([*windows.values()])
+        longest = max(len(targets.of_days(phase.validation)) for phase in self.phases)
         return task and dataclasses.replace(task, validation_targets=longest), windows
 
-    def train(self, keys: Sequence[RunKey], on_progress: Progress) -> Iterator[Checkpoint]:
-        forecasting, (task, windows) = self.forecasting, self.prepare()
+    def train(self, phases: Sequence[Phase], keys: Sequence[RunKey], on_progress: Progress) -> Iterator[Checkpoint]:
+        forecasting, (task, windows) = self.forecasting, self.prepare(phases)
         results = iter([Trained(Weights({}, np.array(0)), {})] * len(keys))
         if task:
             results = self.run_trainer(task, forecasting.targets.panel, windows, keys, on_progress)
@@ -85,12 +87,26 @@ class VolumeStudy(Study):
             weights = weights._replace(params={"network": weights.params} if task else {})
             if estimator := forecasting.estimator:
                 [(_, encoded)] = forecasting.encode([weights], fitted, range(*train))
-                weights.params["estimator"] = training_rows(phase).fit(
-                    estimator, seed, encoded.state
-                )
+                with (Meter() if task else self.training).timing():
+                    weights.params["estimator"] = training_rows(phase).fit(
+                        estimator, seed, encoded.state
+                    )
             if not task:
                 on_progress(done)
             yield Checkpoint(Trained(weights, history), fitted)
+
+    def validation_score(self, phase: Phase, seeds: Sequence[Checkpoint]) -> float:
+        """Accuracy less MSE on all stock-days, as far as the model gives them."""
+        forecasting, fitted = self.forecasting, seeds[0].fitted
+        within = forecasting.targets.of_days(phase.validation)
+        forecast = forecasting.forecast([trained.weights for trained, _ in seeds], fitted, within)
+        rows = forecasting.table(forecast.ensemble, fitted, within, phase.number)
+        figures = evaluation.figures(rows, self.settings.volume.threshold)
+        return float(np.nansum([figures["accuracy_all"], -figures["mse_all"]]))
+
+    def outcomes(self) -> pd.DataFrame:
+        days = range(self.phases[0].test.start, self.phases[-1].test.stop)
+        return self.forecasting.outcomes(self.forecasting.targets.of_days(days))
 
     def evaluate(self, checkpoints: dict[RunKey, Checkpoint]) -> Results:
         forecasting, seeds = self.forecasting, self.settings.seeds
@@ -156,7 +172,7 @@ def predict_volume(
     targets = build_targets(market, settings.volume, settings.news)
 
     day, within = _targets_of(targets, market, date)
-    phase = saved.phase_for(targets.slots.dates[day], market, day, lookback)
+    phase = saved.phase_for(targets.slots.dates[day], market, day, lookback, replay=True)
     _warn_of_open_windows(settings, market, targets, within)
     checkpoints = saved.checkpoints(phase, VolumeFitted)
     fitted, known = checkpoints[0].fitted, saved.known_stocks(market)
@@ -168,7 +184,8 @@ def predict_volume(
     forecasts = forecasting.forecast(
         [trained.weights for trained, _ in checkpoints], fitted, within
     )
-    [smearing] = [row["smearing"] for row in saved.metrics["validation"] if row["phase"] == phase]
+    # The final fit has no days left to validate on, so it takes the last phase's.
+    smearing = [row["smearing"] for row in saved.metrics["validation"] if row["phase"] <= phase][-1]
     table = forecasting.table(forecasts.ensemble, fitted, within, phase)
     require(len(table), f"{targets.slots.dates[day]:%Y-%m-%d} has none of the volume.slots.")
     return forecasting.published(table, smearing)

@@ -2,16 +2,19 @@
 
 import abc
 import logging
+import platform
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+import jax
 import numpy as np
 import pandas as pd
 
 from jaxstock.config import Settings
 from jaxstock.data.market import Market
-from jaxstock.data.phases import Phase, make_phases
+from jaxstock.data.phases import Phase, final_phase, make_phases
 from jaxstock.evaluation.summary import without_nan
+from jaxstock.training.meter import Meter
 from jaxstock.training.placement import Placement
 from jaxstock.training.run_folder import Checkpoint, RunFolder
 from jaxstock.training.trainer import Job, Task, Trained, Trainer
@@ -34,6 +37,10 @@ class Study(abc.ABC):
     def __init__(self, settings: Settings, market: Market, horizon: int) -> None:
         self.settings, self.market = settings, market
         self.phases = make_phases(market.dates, settings.phases, horizon)
+        validates = settings.train.selection == "early_stopping"
+        self.final = final_phase(market.dates, self.phases[-1], settings.phases, horizon, validates)
+        self.fits = [*self.phases, *([self.final] if self.final else [])]
+        self.training, self.inference = Meter(), Meter()
         self.notes = list(market.notes)
         if len(self.phases) < (wanted := settings.phases.count):
             self.notes.append(
@@ -41,11 +48,39 @@ class Study(abc.ABC):
             )
 
     @abc.abstractmethod
-    def train(self, keys: Sequence[RunKey], on_progress: Progress) -> Iterator[Checkpoint]:
-        """Yields each run's checkpoint as soon as it is done."""
+    def train(
+        self, phases: Sequence[Phase], keys: Sequence[RunKey], on_progress: Progress
+    ) -> Iterator[Checkpoint]:
+        """Yields each run's checkpoint as soon as it is done. Shapes are padded over `phases`."""
 
     @abc.abstractmethod
     def evaluate(self, checkpoints: dict[RunKey, Checkpoint]) -> Results: ...
+
+    @abc.abstractmethod
+    def validation_score(self, phase: Phase, seeds: Sequence[Checkpoint]) -> float:
+        """Of the seeds' ensemble on the phase's validation window. Higher is better."""
+
+    @abc.abstractmethod
+    def outcomes(self) -> pd.DataFrame:
+        """What came to pass in the tests, so that runs can be compared without their data."""
+
+    def trial(self) -> float:
+        """Trains the first phase, whose validation precedes every test, and scores no test day."""
+        first = self.phases[0]
+        keys = [(first, seed) for seed in self.settings.seeds]
+        return self.validation_score(first, list(self.train([first], keys, lambda _: None)))
+
+    def cost(self) -> dict[str, Any]:
+        """Of one run. An estimator's whole fit counts as an epoch."""
+        device_bytes = self.training.device_bytes
+        days = max(len(phase.test) for phase in self.phases)
+        return {
+            "device": f"{jax.devices()[0].device_kind} ({platform.machine()})",
+            "epoch_seconds": self.training.median(),
+            "days_per_epoch": device_bytes and self.settings.train.steps_per_epoch * self.settings.train.block_days,
+            "inference_ms_per_day": self.inference.median(per=days / 1e3),
+            "peak_megabytes": device_bytes and device_bytes / 1e6,
+        }
 
     def manifest(self) -> dict[str, Any]:
         market = self.market
@@ -61,12 +96,19 @@ class Study(abc.ABC):
                 | {split: dates(getattr(phase, split)) for split in ("train", "validation", "test")}
                 for phase in self.phases
             ],
+            "final": self.final and {
+                "phase": self.final.number,
+                "days_before_test": len(market.dates),
+                "train": dates(self.final.train),
+            },
             "data": {
                 "source": market.source,
                 "simulated": market.simulated,
                 "fingerprint": market.fingerprint(),
                 "dates": dates(range(len(market.dates))),
                 "intraday": market.intraday is not None,
+                "ranges": market.has_ranges,
+                "volumes": market.has_volumes,
                 "membership": market.members is not None,
                 "headlines": 0 if market.news is None else len(market.news),
                 "notes": self.notes,
@@ -76,19 +118,26 @@ class Study(abc.ABC):
             },
         }
 
+    def missing(self, folder: RunFolder) -> list[RunKey]:
+        keys = [(phase, seed) for phase in self.fits for seed in self.settings.seeds]
+        return [key for key in keys if not folder.has_checkpoint(key[0].number, key[1])]
+
     def run(self, folder: RunFolder, on_progress: Callable[[float, int], None]) -> Results:
-        keys = [(phase, seed) for phase in self.phases for seed in self.settings.seeds]
-        missing = [key for key in keys if not folder.has_checkpoint(key[0].number, key[1])]
-        if len(missing) < len(keys):
-            log.warning("%s already holds %d of the runs.", folder.path, len(keys) - len(missing))
+        missing = self.missing(folder)
+        if kept := len(self.fits) * len(self.settings.seeds) - len(missing):
+            log.warning("%s already holds %d of the runs.", folder.path, kept)
         if missing:
             on_progress(0, len(missing))
-            trained = self.train(missing, lambda done: on_progress(done, len(missing)))
+            trained = self.train(self.fits, missing, lambda done: on_progress(done, len(missing)))
             for (phase, seed), checkpoint in zip(missing, trained, strict=True):
                 folder.save(phase.number, seed, checkpoint)
 
         # Scoring what was saved, not what is in memory, makes `predict` agree by construction.
-        saved = {key: folder.restore(key[0].number, key[1], self.fitted_type) for key in keys}
+        saved = {
+            (phase, seed): folder.restore(phase.number, seed, self.fitted_type)
+            for phase in self.phases
+            for seed in self.settings.seeds
+        }
         predictions, metrics, exhibits = self.evaluate(saved)
         training = [
             {"phase": phase.number, "seed": seed, "kept_epoch": int(trained.weights.epoch)}
@@ -115,7 +164,7 @@ class Study(abc.ABC):
             )
             for phase, seed in keys
         ]
-        return Trainer(task, self.settings.train, Placement(len(jobs))).train(
+        return Trainer(task, self.settings.train, Placement(len(jobs)), self.training).train(
             shared, jobs, on_progress
         )
 

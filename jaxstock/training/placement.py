@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, TypeVar
 
 import jax
 import numpy as np
+import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from jaxstock.training.meter import Meter
 
 Item = TypeVar("Item")
 
@@ -26,6 +30,17 @@ def configure_devices(count: int | None = None) -> None:
     """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jax.config.update("jax_num_cpu_devices", count or cores or 1)
+
+
+def cache_compilation(folder: str | Path | None = None) -> None:
+    """Keeps compiled programs on disk, by default in the user's cache, for later processes.
+
+    A folder that JAX has been given already, as by JAX_COMPILATION_CACHE_DIR, stays.
+    """
+    folder = folder or jax.config.values["jax_compilation_cache_dir"]
+    folder = folder or platformdirs.user_cache_path("jaxstock") / "compiled"
+    jax.config.update("jax_compilation_cache_dir", str(folder))
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
 class Placement:
@@ -56,7 +71,7 @@ class Placement:
         stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *full)
         return jax.device_put(stacked, NamedSharding(self._mesh, PartitionSpec("runs")))
 
-    def compile(self, function: Callable[..., Any]) -> Callable[..., Any]:
+    def compile(self, function: Callable[..., Any], meter: Meter | None = None) -> Callable[..., Any]:
         """Lifts `function(shared, *arguments)` for one run to stacked arguments and results."""
 
         def on_device(shared: Any, arguments: Any) -> Any:
@@ -73,8 +88,20 @@ class Placement:
             out_specs=PartitionSpec("runs"),
             check_vma=False,
         )
-        compiled = jax.jit(sharded, compiler_options=_CPU_OPTIONS if self._on_cpu else None)
-        return lambda shared, *arguments: compiled(shared, arguments)
+        jitted = jax.jit(sharded, compiler_options=_CPU_OPTIONS if self._on_cpu else None)
+        compiled, meter = None, meter or Meter()
+
+        def call(shared: Any, *arguments: Any) -> Any:
+            nonlocal compiled
+            if compiled is None:
+                compiled = jitted.lower(shared, arguments).compile()
+                if sizes := compiled.memory_analysis():
+                    parts = ("argument", "output", "temp")
+                    meter.device_bytes = sum(getattr(sizes, f"{part}_size_in_bytes") for part in parts)
+            with meter.timing():
+                return jax.block_until_ready(compiled(shared, arguments))
+
+        return call
 
 
 def unstack(stacked: Item, count: int) -> list[Item]:
@@ -83,10 +110,10 @@ def unstack(stacked: Item, count: int) -> list[Item]:
     return [jax.tree.map(lambda leaf, run=run: leaf[run, ...], on_host) for run in range(count)]
 
 
-def map_runs(function: Callable[..., Item], shared: Any, runs: Sequence[tuple]) -> list[Item]:
+def map_runs(function: Callable[..., Item], shared: Any, runs: Sequence[tuple], meter: Meter | None = None) -> list[Item]:
     """`function(shared, *run)` for each run, spread over the devices."""
     placement = Placement(len(runs))
-    compiled, shared = placement.compile(function), placement.share(shared)
+    compiled, shared = placement.compile(function, meter), placement.share(shared)
     waves = placement.waves(runs)
     return [
         one

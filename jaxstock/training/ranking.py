@@ -9,16 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxstock.data.fitted import Fitted
+from jaxstock.data.fitted import Fitted, Scaling
 from jaxstock.data.panel import Panel
-from jaxstock.models.ranker import Block, Ranker
+from jaxstock.models.ranker import Block, History, Ranker, RankingEstimator
 from jaxstock.ops import masked
+from jaxstock.training.meter import Meter
 from jaxstock.training.placement import map_runs
 from jaxstock.training.trainer import Params, Scalar, Weights
 from jaxstock.training.windows import (
     Span,
     Windows,
-    longest_validation,
     require_finite_scores,
     span,
     spread_draws,
@@ -33,11 +33,6 @@ class RankingTask:
     block_days: int
     edge_count: int
     validation_days: int = 0
-
-    @classmethod
-    def of(cls, model: Ranker, block_days: int, runs: Sequence[Windows]) -> "RankingTask":
-        edges = edge_count([own.fitted for own in runs])
-        return cls(model, block_days, edges, longest_validation(runs))
 
     def init(self, shared: Panel, own: Windows, key: PRNGKeyArray) -> Params:
         block = self.block(shared, own.fitted, own.train[0], own.train[1], days=1)
@@ -97,6 +92,7 @@ class RankingTask:
         returns = _rows(panel.returns, oldest, stop, rows, np.nan)
         return Block(
             features=fitted.scaling.apply(_rows(panel.features, oldest, stop, rows, np.nan)),
+            market=_rows(panel.market, oldest, stop, rows, 0),
             jumps=fitted.jumps(returns),
             traded=~jnp.isnan(returns),
             present=_rows(panel.universe, first, stop, days, False),
@@ -107,24 +103,55 @@ class RankingTask:
         )
 
 
+def fit_estimator(
+    model: RankingEstimator, panel: Panel, fitted: Fitted, days: range, seed: int
+) -> Weights:
+    history = _history(model, panel, fitted, days)
+    history = history._replace(present=history.present & fitted.trainable)
+    return Weights(model.fit(history, panel.labels[days.start : days.stop], seed), np.array(0))
+
+
 def score_runs(
-    model: Ranker, block_days: int, panel: Panel, runs: Sequence[tuple[Weights, Fitted, range]]
+    model: Ranker | RankingEstimator,
+    block_days: int,
+    panel: Panel,
+    runs: Sequence[tuple[Weights, Fitted, range]],
+    meter: Meter | None = None,
 ) -> list[Float[np.ndarray, "day stock"]]:
     """Each run's scores on its range of days, NaN outside the universe."""
-    task = RankingTask(model, block_days, edge_count([fitted for _, fitted, _ in runs]))
-    longest = max(len(days) for _, _, days in runs)
-    arguments = [(weights, fitted, span(days)) for weights, fitted, days in runs]
-    padded = map_runs(functools.partial(task.score, days=longest), panel, arguments)
+    if isinstance(model, Ranker):
+        task = RankingTask(model, block_days, edge_count([fitted for _, fitted, _ in runs]))
+        longest = max(len(days) for _, _, days in runs)
+        arguments = [(weights, fitted, span(days)) for weights, fitted, days in runs]
+        padded = map_runs(functools.partial(task.score, days=longest), panel, arguments, meter)
+    else:
+        padded = []
+        for weights, fitted, days in runs:
+            with (meter or Meter()).timing():
+                padded.append(model.predict(weights.params, _history(model, panel, fitted, days)))
     results = []
     for scores, (_, _, days) in zip(padded, runs, strict=True):
-        present, scores = panel.universe[days], scores[: len(days)]
+        present, scores = panel.universe[days], scores[: len(days)].astype(np.float32)
         require_finite_scores(scores[present])
         results.append(np.where(present, scores, np.nan))
     return results
 
 
 def edge_count(fitted: Sequence[Fitted]) -> int:
-    return max(1, *(int(phase.edge_of.max()) + 1 for phase in fitted))
+    """Rounded up, so that phases with a cluster more or less share a compiled program."""
+    return 16 * (max(int(phase.edge_of.max()) for phase in fitted) // 16 + 1) or 16
+
+
+def _history(model: RankingEstimator, panel: Panel, fitted: Fitted, days: range) -> History:
+    def rows(array: np.ndarray) -> np.ndarray:
+        oldest = days.start - model.context
+        before = np.full((max(-oldest, 0), *array.shape[1:]), np.nan, array.dtype)
+        return np.concatenate([before, array[max(oldest, 0) : days.stop]])
+
+    features = np.asarray(jax.jit(Scaling.apply)(fitted.scaling, rows(panel.features)))
+    return History(
+        features, rows(panel.returns), panel.universe[days], panel.stock_ids, panel.day_ids[days]
+    )
 
 
 def _rows(array: np.ndarray, first: Array, stop: Array, count: int, fill: float) -> Array:

@@ -3,21 +3,24 @@
 import contextlib
 import dataclasses
 import importlib.metadata
-import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
 import orbax.checkpoint as ocp
+import pandas as pd
 
 import jaxstock
+from jaxstock import files
 from jaxstock.errors import InputError, require
 from jaxstock.training.trainer import Trained, Weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
 _LOCK = ".lock"
+_MEND = "Delete it and repeat the training command, which makes only what is missing."
 
 
 class Checkpoint(NamedTuple):
@@ -69,25 +72,40 @@ class RunFolder:
         return (self.path / "metrics.json").exists()
 
     def manifest(self) -> dict[str, Any]:
+        """In today's format, whichever it was written in."""
         found = (self.path / "manifest.json").is_file()
         manifest = self.read_json("manifest.json") if found else {}
         require("format_version" in manifest, f"{self.path} is not a run folder.")
+        version = manifest["format_version"]
         require(
-            manifest["format_version"] == FORMAT_VERSION,
-            f"{self.path} has format version {manifest['format_version']}, and this jaxstock "
-            f"reads version {FORMAT_VERSION}. Upgrade jaxstock.",
+            version in range(1, FORMAT_VERSION + 1),
+            f"{self.path} has format version {version}, and this jaxstock reads versions up to "
+            f"{FORMAT_VERSION}. Upgrade jaxstock.",
         )
+        require(
+            {"task", "versions", "seeds", "phases", "data"} <= set(manifest),
+            f"{self.path / 'manifest.json'} is damaged: parts of it are missing.",
+        )
+        if version == 1:  # it had no final fit, and its bars always had a range and a volume
+            manifest["final"] = None
+            manifest["data"] |= {"ranges": True, "volumes": True}
         return manifest
 
     def read_json(self, name: str) -> dict[str, Any]:
-        try:
-            return dict(json.loads((self.path / name).read_bytes()))
-        except (OSError, TypeError, ValueError) as error:
-            raise InputError(f"{self.path / name} is missing or damaged: {error}") from error
+        return files.read_json(self.path / name)
 
     def write_json(self, name: str, content: dict[str, Any]) -> None:
-        with replacing(self.path / name) as draft:
-            draft.write_text(json.dumps(content, indent=1, allow_nan=False))
+        files.write_json(self.path / name, content)
+
+    def read_table(self, name: str) -> pd.DataFrame:
+        try:
+            return pd.read_parquet(self.path / name)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{self.path / name} is missing or damaged. {_MEND}") from error
+
+    def write_table(self, name: str, table: pd.DataFrame) -> None:
+        with files.replacing(self.path / name) as draft:
+            table.to_parquet(draft, index=False, compression="zstd")
 
     def has_checkpoint(self, phase: int, seed: int) -> bool:
         return self._checkpoint(phase, seed).exists()
@@ -95,8 +113,13 @@ class RunFolder:
     def save(self, phase: int, seed: int, checkpoint: Checkpoint) -> None:
         (weights, history), fitted = checkpoint
         tree = weights._asdict() | {"history": history, "fitted": _as_dicts(fitted)}
-        with ocp.PyTreeCheckpointer() as checkpointer:
-            checkpointer.save(self._checkpoint(phase, seed), tree)
+        path = self._checkpoint(phase, seed)
+        try:
+            with ocp.PyTreeCheckpointer() as checkpointer:
+                checkpointer.save(path, tree)  # to a draft folder, which it then renames
+        except (OSError, ValueError) as error:  # TensorStore's for a full disk is a ValueError
+            cause = re.split(r" \[", str(error))[0].rpartition(": ")[2]
+            raise OSError(f"{path} could not be written: {cause}") from error
 
     def restore(self, phase: int, seed: int, fitted_type: type) -> Checkpoint:
         path = self._checkpoint(phase, seed)
@@ -107,7 +130,7 @@ class RunFolder:
             fitted = _as_tuples(fitted_type, tree["fitted"])
             return Checkpoint(Trained(weights, dict(tree["history"] or {})), fitted)
         except Exception as error:  # Orbax and TensorStore raise plain Exceptions too
-            raise InputError(f"The checkpoint {path} is missing or damaged.") from error
+            raise InputError(f"The checkpoint {path} is missing or damaged. {_MEND}") from error
 
     def _checkpoint(self, phase: int, seed: int) -> Path:
         return self.path.resolve() / "checkpoints" / f"phase_{phase:02}" / f"seed_{seed}"
@@ -127,12 +150,3 @@ def _as_tuples(kind: type, tree: Any) -> Any:
     )
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Gives a draft to write, which then takes the path's place in one step."""
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        yield draft
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

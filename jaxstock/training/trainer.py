@@ -12,6 +12,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxstock.errors import TrainingError, require, require_at_least, require_choice
+from jaxstock.training.meter import Meter
 from jaxstock.training.placement import Placement, unstack
 
 Params = Any
@@ -79,6 +80,7 @@ class Trained(NamedTuple):
 class State(NamedTuple):
     params: Params
     optimiser: optax.OptState
+    learning_rate: Scalar  # not a constant, so that trials of it share one compiled epoch
     epoch: Int[Array, ""]
     kept: Weights
     best_score: Scalar
@@ -86,16 +88,16 @@ class State(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, task: Task, settings: TrainSettings, placement: Placement) -> None:
+    def __init__(self, task: Task, settings: TrainSettings, placement: Placement, meter: Meter | None = None) -> None:
         self.task, self.settings, self.placement = task, settings, placement
         # On one flat vector, the update is a few loops rather than a few for each parameter.
         self.optimiser = optax.flatten(
             optax.chain(
-                optax.clip_by_global_norm(settings.clip_norm), optax.adam(settings.learning_rate)
+                optax.clip_by_global_norm(settings.clip_norm), optax.scale_by_adam()
             )
         )
         self.start = placement.compile(self._start)
-        self.advance = placement.compile(self._advance)
+        self.advance = placement.compile(self._advance, meter)
 
     def train(
         self, shared: Any, jobs: Sequence[Job], on_progress: Callable[[float], None] | None = None
@@ -127,7 +129,8 @@ class Trainer:
         epoch = jnp.int32(0)
         params = self.task.init(shared, own, _key(seed, epoch))
         kept, worst = Weights(params, epoch), jnp.float32(-jnp.inf)
-        return State(params, self.optimiser.init(params), epoch, kept, worst, jnp.bool_(False))
+        rate = jnp.float32(self.settings.learning_rate)
+        return State(params, self.optimiser.init(params), rate, epoch, kept, worst, jnp.bool_(False))
 
     def _advance(
         self, shared: Any, own: Any, seed: Int[Array, "2"], state: State
@@ -137,7 +140,7 @@ class Trainer:
         sample_key, noise_key = jax.random.split(_key(seed, epoch))
         steps = self.settings.steps_per_epoch
         (params, optimiser), terms = jax.lax.scan(
-            functools.partial(self._step, shared, own, epoch),
+            functools.partial(self._step, shared, own, epoch, state.learning_rate),
             (state.params, state.optimiser),
             (self.task.sample(own, sample_key, steps), jax.random.split(noise_key, steps)),
         )
@@ -149,7 +152,7 @@ class Trainer:
         return _choose(state.stopped, unchanged, (trained, record))
 
     def _step(
-        self, shared: Any, own: Any, epoch: Array, carry: tuple[Params, Any], inputs: Any
+        self, shared: Any, own: Any, epoch: Array, rate: Scalar, carry: tuple[Params, Any], inputs: Any
     ) -> tuple[tuple[Params, Any], Record]:
         def objective(params: Params) -> tuple[Scalar, Record]:
             terms = self.task.losses(Weights(params, epoch), shared, own, *inputs)
@@ -158,7 +161,7 @@ class Trainer:
         params, optimiser = carry
         gradients, terms = jax.grad(objective, has_aux=True)(params)
         updates, optimiser = self.optimiser.update(gradients, optimiser, params)
-        return (optax.apply_updates(params, updates), optimiser), terms
+        return (optax.tree.add_scale(params, -rate, updates), optimiser), terms
 
     def _average(self, state: State, validate: Callable[[Weights], Scalar]) -> tuple[State, Scalar]:
         """The running mean of the weights at the end of each epoch, after the first few."""

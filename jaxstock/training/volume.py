@@ -15,6 +15,7 @@ from jaxstock.data.volume.fitted import VolumeFitted
 from jaxstock.data.volume.panel import VolumePanel
 from jaxstock.models.forecaster import Encoded, Forecast, Forecaster, Labels, News, Target
 from jaxstock.ops import masked
+from jaxstock.training.meter import Meter
 from jaxstock.training.placement import map_runs
 from jaxstock.training.trainer import Params, Scalar, Weights
 from jaxstock.training.windows import Windows, spread_draws
@@ -81,14 +82,14 @@ class VolumeTask:
         return jax.lax.map(of_target, first + jnp.arange(count))
 
     def forecast_runs(
-        self, panel: VolumePanel, runs: Sequence[tuple[Weights, VolumeFitted, range]]
+        self, panel: VolumePanel, runs: Sequence[tuple[Weights, VolumeFitted, range]], meter: Meter
     ) -> list[tuple[Forecast, Encoded]]:
         """Each run's forecasts for its range of targets."""
         forecast = functools.partial(self.forecast, count=max(len(targets) for *_, targets in runs))
         arguments = [
             (weights, fitted, np.int32(targets.start)) for weights, fitted, targets in runs
         ]
-        results = zip(map_runs(forecast, panel, arguments), runs, strict=True)
+        results = zip(map_runs(forecast, panel, arguments, meter), runs, strict=True)
         return [jax.tree.map(itemgetter(slice(len(run[2]))), padded) for padded, run in results]
 
 

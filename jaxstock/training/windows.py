@@ -1,6 +1,5 @@
 """What a run has of its own, and how its days are drawn."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -20,10 +19,6 @@ class Windows(NamedTuple):
 
 def span(indices: range) -> Span:
     return np.array([indices.start, indices.stop], np.int32)
-
-
-def longest_validation(runs: Sequence[Windows]) -> int:
-    return max(int(np.ptp(own.validation)) for own in runs)
 
 
 def spread_draws(key: PRNGKeyArray, within: Span, count: int) -> Int[Array, " count"]:

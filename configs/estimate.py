@@ -1,0 +1,9 @@
+"""ESTIMATE, on sectors and four lead-lag clusterings."""
+
+from jaxstock.config import ranking_config
+
+
+def get_config():
+    config = ranking_config("estimate")
+    config.data.lead_lag = True
+    return config

@@ -1,0 +1,92 @@
+"""What the neural baselines share: each scores one day from that day's window."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, UInt32
+
+from jaxstock.errors import require, require_at_least
+from jaxstock.models.layers import Linear
+from jaxstock.models.ranker import Block, Ranker
+from jaxstock.ops import hashing, hypergraph, losses, masked
+
+Scores = Float[Array, " stock"]
+
+
+class Day(NamedTuple):
+    features: Float[Array, "feature step stock"]  # oldest first
+    market: Float[Array, " series"]
+    present: Bool[Array, " stock"]
+    stock_ids: UInt32[Array, " stock"]
+    edge_of: Int[Array, "slot stock"]
+    edges: list[hypergraph.Hyperedges]  # those of each slot
+    training: bool
+
+
+class DailyRanker(Ranker):
+    """A subclass supplies `encode`; this adds the linear head, dropout and the losses."""
+
+    window: int = 20
+    width: int = 64
+    dropout: float = 0.0
+    weight_decay: float = 0.0
+    rank_weight: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_at_least(1, "model", self, "window", "width")
+        require_at_least(0, "model", self, "weight_decay", "rank_weight")
+        require(0 <= self.dropout < 1, "model.dropout must be from 0 to below 1.")
+        super().__post_init__()
+
+    @property
+    def context(self) -> int:
+        return self.window - 1
+
+    def encode(self, day: Day) -> Float[Array, "channel stock"]:
+        """Called within a compact method."""
+        raise NotImplementedError
+
+    def prediction_loss(self, scores: Scores, labels: Scores, present: Array) -> Float[Array, ""]:
+        return masked.mean(jnp.square(scores - labels), present)
+
+    def drop(self, values: Float[Array, "... stock"], day: Day) -> Float[Array, "... stock"]:
+        if not (day.training and self.dropout):
+            return values
+        return hashing.dropout(self.make_rng("noise"), values, day.stock_ids, self.dropout)
+
+    def __call__(self, block: Block, epoch: Int[Array, ""]) -> Float[Array, "day stock"]:
+        return self.scores(block, training=False)
+
+    def losses(
+        self, block: Block, labels: Float[Array, "day stock"], epoch: Int[Array, ""]
+    ) -> dict[str, Float[Array, ""]]:
+        scores = self.scores(block, training=True)
+        daily = {"prediction": jax.vmap(self.prediction_loss)(scores, labels, block.present)}
+        if self.rank_weight:
+            pairs = jax.vmap(losses.pairwise_rank_loss)(scores, labels, where=block.present)
+            daily["rank"] = self.rank_weight * pairs
+        terms = {name: masked.mean(term, block.present.any(1)) for name, term in daily.items()}
+        if self.weight_decay:  # as Adam's weight decay in PyTorch, whose gradient is decay × weight
+            terms["l2"] = self.weight_decay / 2 * losses.squared_norm(self.variables["params"])
+        return terms
+
+    def scores(self, block: Block, training: bool) -> Float[Array, "day stock"]:
+        edges = [hypergraph.listed_hyperedges(slot[None], block.edge_count) for slot in block.edge_of]
+
+        def score(model: DailyRanker, carry: None, index: Array | int) -> tuple[None, Scores]:
+            window = jax.lax.dynamic_slice_in_dim(block.features, index, self.window)
+            market, present = jnp.asarray(block.market)[index + self.context], jnp.asarray(block.present)[index]
+            day = Day(window.swapaxes(0, 1), market, present, block.stock_ids, block.edge_of, edges, training)
+            return None, model.score_day(day)
+
+        if len(block.present) == 1:  # a loop of one would still copy all that the gradient needs
+            return score(self, None, 0)[1][None]
+        scan = nn.scan(score, variable_broadcast="params", split_rngs={"params": False, "noise": True})
+        return scan(self, None, jnp.arange(len(block.present)))[1]
+
+    @nn.compact
+    def score_day(self, day: Day) -> Scores:
+        # Returns are small, so the scores start small too.
+        return Linear(1, nn.initializers.normal(0.002), name="head")(self.encode(day))[0]

@@ -1,0 +1,63 @@
+"""ESTIMATE: LSTMs with weights generated for each stock, then hypergraph wavelets."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxstock.errors import require, require_at_least
+from jaxstock.models.layers import Linear
+from jaxstock.models.ranking_baselines.daily import DailyRanker, Day, Scores
+from jaxstock.models.ranking_baselines.parts import StockVectors
+from jaxstock.models.ranking_baselines.recurrent import Lstm
+from jaxstock.ops import hypergraph
+from jaxstock.ops.attention import causal_attention
+
+Nodes = Float[Array, "width stock"]
+
+_VECTOR_WIDTH = 4
+
+
+class Estimate(DailyRanker):
+    """It has a hypergraph for each slot but the first: sectors, and the lead-lag clusterings."""
+
+    width: int = 32
+    dropout: float = 0.4
+    weight_decay: float = 5e-3
+    graph_width: int = 16
+    heads: int = 4
+    generated: int = 2  # the generator's last hidden layer
+
+    def __post_init__(self) -> None:
+        require_at_least(1, "model", self, "graph_width", "heads", "generated")
+        require(self.width % self.heads == 0, "model.width must be a multiple of model.heads.")
+        super().__post_init__()
+
+    def prediction_loss(self, scores: Scores, labels: Scores, present: Array) -> Float[Array, ""]:
+        return jnp.sqrt(super().prediction_loss(scores, labels, present) + 1e-12)
+
+    def encode(self, day: Day) -> Nodes:
+        vectors = StockVectors(_VECTOR_WIDTH, name="stocks")(day.stock_ids)
+        shares = nn.tanh(Linear(self.generated, name="generator")(vectors))
+        states = Linear(self.width, name="embed")(day.features)
+        for layer in range(2):
+            states = Lstm(self.width, name=f"lstm_{layer}")(states, shares)
+        projected = Linear(3 * self.width, name="qkv")(states)
+        attended = causal_attention(*projected.reshape(3, self.heads, -1, *states.shape[1:]))
+        flat = self.drop(attended.reshape(-1, len(day.present)), day)
+
+        # One product serves the first layer of every hypergraph, and the final MLP's own part.
+        graphs = day.edges[1:]
+        projected = Linear((len(graphs) + 1) * self.graph_width, name="flat")(flat)
+        own, *inputs = jnp.split(projected, len(graphs) + 1)
+        gains = 1 + Linear(2 * len(graphs), name="gains")(vectors).reshape(-1, 2, 1, len(day.present))
+        mix = self.param("mix", nn.initializers.constant(1 / len(graphs)), (len(graphs),))
+        total = jnp.zeros_like(own)
+        for number, (edges, nodes) in enumerate(zip(graphs, inputs, strict=True)):
+            laplacian = hypergraph.scaled_laplacian([(edges, jnp.ones(()))], day.present)
+            for layer, gain in enumerate(gains[number]):
+                if layer:
+                    nodes = Linear(self.graph_width, name=f"graph_{number}")(nodes)
+                spectrum = gain * hypergraph.heat_kernel(laplacian, nodes, 1.0)
+                nodes = nn.leaky_relu(hypergraph.heat_kernel(laplacian, spectrum, -1.0), 0.1)
+            total += mix[number] * nodes
+        return nn.relu(own + Linear(self.graph_width, name="merge")(total))

@@ -1,0 +1,54 @@
+"""MASTER: features gated by the market, then attention over time and across stocks."""
+
+import flax.linen as nn
+from jaxtyping import Array, Float
+
+from jaxstock.errors import require, require_at_least
+from jaxstock.models.layers import LayerNorm, Linear, Mlp
+from jaxstock.models.ranking_baselines.daily import DailyRanker, Day, Scores
+from jaxstock.models.ranking_baselines.parts import States, StockAttention, pool_time, time_weights
+from jaxstock.ops import masked
+from jaxstock.ops.attention import full_attention, sinusoidal_positions
+
+
+class Master(DailyRanker):
+    window: int = 8
+    width: int = 256
+    dropout: float = 0.5
+    time_heads: int = 4
+    stock_heads: int = 2
+    gate_temperature: float = 5.0  # β
+
+    def __post_init__(self) -> None:
+        require_at_least(1, "model", self, "time_heads", "stock_heads")
+        require(self.gate_temperature > 0, "model.gate_temperature must be positive.")
+        require(
+            self.width % self.time_heads == self.width % self.stock_heads == 0,
+            "model.width must be a multiple of model.time_heads and of model.stock_heads.",
+        )
+        super().__post_init__()
+
+    def prediction_loss(self, scores: Scores, labels: Scores, present: Array) -> Float[Array, ""]:
+        return super().prediction_loss(scores, masked.z_scores(labels, present), present)
+
+    def encode(self, day: Day) -> Float[Array, "width stock"]:
+        count = len(day.features)
+        gate = nn.softmax(Linear(count, name="gate")(day.market[:, None]) / self.gate_temperature, axis=0)
+        states = Linear(self.width, name="embed")(day.features * count * gate[:, :, None])
+        states += sinusoidal_positions(self.window, self.width)[:, :, None]
+
+        states = LayerNorm(name="time_norm")(states)
+        projected = Linear(3 * self.width, name="time_qkv")(states)
+        over_time = full_attention(*projected.reshape(3, self.time_heads, -1, *states.shape[1:]))
+        states = self.feed_forward("time", states, over_time.reshape(states.shape), day)
+
+        states = LayerNorm(name="stock_norm")(states)
+        across = StockAttention(self.stock_heads, name="stock_attention")(states, day.present)
+        states = self.feed_forward("stock", states, across, day)
+
+        keys = Linear(self.width, name="pool")(states) / self.width**0.25
+        return pool_time(states, time_weights(keys))
+
+    def feed_forward(self, name: str, states: States, attended: States, day: Day) -> States:
+        mixed = LayerNorm(name=f"{name}_mixed")(states + self.drop(attended, day))
+        return mixed + self.drop(Mlp((self.width, self.width), name=f"{name}_mlp")(mixed), day)

@@ -1,0 +1,96 @@
+"""Ridge regression and LightGBM, on one row for each stock and day."""
+
+import dataclasses
+
+import numpy as np
+from jaxtyping import Float
+
+from jaxstock.data.market import Grid, Mask
+from jaxstock.errors import require, require_at_least
+from jaxstock.models.boosting import Boosting
+from jaxstock.models.ranker import History, RankingEstimator
+
+Rows = Float[np.ndarray, "row column"]
+Column = Float[np.ndarray, " row"]
+
+_WEEK = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Tabular(RankingEstimator):
+    """A row is the day's features and, with a longer window, their means over a week and over it."""
+
+    window: int = 1
+    stride: int = 1  # trains on every so many days
+
+    def __post_init__(self) -> None:
+        require_at_least(1, "model", self, "window", "stride")
+
+    @property
+    def context(self) -> int:
+        return self.window - 1
+
+    def fit_rows(self, rows: Rows, labels: Column, seed: int) -> dict[str, np.ndarray]:
+        raise NotImplementedError
+
+    def predict_rows(self, fitted: dict[str, np.ndarray], rows: Rows) -> Column:
+        raise NotImplementedError
+
+    def fit(self, history: History, labels: Grid, seed: int) -> dict[str, np.ndarray]:
+        ages = np.arange(len(labels))[::-1, None]
+        chosen = history.present & (ages % self.stride == seed % self.stride)
+        chosen = chosen if chosen.any() else history.present
+        return self.fit_rows(self.rows(history, chosen), labels[chosen], seed)
+
+    def predict(self, fitted: dict[str, np.ndarray], history: History) -> Grid:
+        scores = np.zeros(history.present.shape)
+        if history.present.any():
+            scores[history.present] = self.predict_rows(fitted, self.rows(history, history.present))
+        return scores
+
+    def rows(self, history: History, chosen: Mask) -> Rows:
+        days = np.flatnonzero(chosen.any(1))
+        spans, total, columns = {1, min(_WEEK, self.window), self.window}, np.float32(0), []
+        for age in range(self.window):
+            total = total + history.features[days + self.context - age]
+            if age + 1 in spans:
+                columns.append(total.swapaxes(1, 2)[chosen[days]] / (age + 1))
+        return np.hstack(columns)
+
+
+@dataclasses.dataclass(frozen=True)
+class Ridge(Tabular):
+    penalty: float = 0.01  # on the squared weights, against the mean squared error
+
+    def __post_init__(self) -> None:
+        require(self.penalty > 0, "model.penalty must be positive.")
+        super().__post_init__()
+
+    def fit_rows(self, rows: Rows, labels: Column, seed: int) -> dict[str, np.ndarray]:
+        from sklearn import linear_model  # slow to import, and prediction has no use for it
+
+        model = linear_model.Ridge(self.penalty * len(rows), copy_X=False)
+        model.fit(rows.astype(float), labels)
+        return {"weights": np.r_[model.intercept_, model.coef_]}
+
+    def predict_rows(self, fitted: dict[str, np.ndarray], rows: Rows) -> Column:
+        return fitted["weights"][0] + rows @ fitted["weights"][1:]
+
+
+@dataclasses.dataclass(frozen=True)
+class LightGbm(Tabular, Boosting):
+    trees: int = 200
+    leaves: int = 15
+    learning_rate: float = 0.03
+    stride: int = 2
+
+    def __post_init__(self) -> None:
+        Tabular.__post_init__(self)
+        Boosting.__post_init__(self)
+
+    def fit_rows(self, rows: Rows, labels: Column, seed: int) -> dict[str, np.ndarray]:
+        # Returns are nearly all noise, so a leaf needs many rows.
+        return {"trees": self.boost("l2", rows, labels, seed, leaf_rows=min(500, len(rows) // 20))}
+
+    def predict_rows(self, fitted: dict[str, np.ndarray], rows: Rows) -> Column:
+        return self.boosted(fitted["trees"], rows)
