@@ -6,4 +6,5 @@ from jaxstock.config import ranking_config
 def get_config():
     config = ranking_config("estimate")
     config.data.lead_lag = True
+    config.train.weight_decay = 5e-3
     return config

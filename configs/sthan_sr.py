@@ -4,4 +4,6 @@ from jaxstock.config import ranking_config
 
 
 def get_config():
-    return ranking_config("sthan_sr")
+    config = ranking_config("sthan_sr")
+    config.train.weight_decay = 5e-4
+    return config

@@ -4,22 +4,20 @@ import importlib
 from typing import Any
 
 __version__ = "0.2.0"
-_HOMES = {
-    "InputError": "errors",
-    "TrainingError": "errors",
-    "Run": "study.run",
-    "Ranker": "models.ranker",
-    "RankingEstimator": "models.ranker",
-    "Forecaster": "models.forecaster",
-    "Estimator": "models.forecaster",
-    "cache_compilation": "training.placement",
-    "configure_devices": "training.placement",
-    "load_config": "config",
-    "load_run": "api",
-    "simulate": "data.simulator",
-    "sweep": "api",
-    "train": "api",
+_NAMES = {
+    "api.market_data": "check_data convert_data download read_bars",
+    "api.results": "backtest compare",
+    "api.studies": "load_run sweep train",
+    "config": "load_config",
+    "data.reading.options": "Reading",
+    "data.simulator": "simulate",
+    "errors": "InputError TrainingError",
+    "models.forecaster": "Estimator Forecaster",
+    "models.ranker": "Ranker RankingEstimator",
+    "study.run": "Run",
+    "training.placement": "cache_compilation configure_devices",
 }
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
 __all__ = list(_HOMES)
 
 

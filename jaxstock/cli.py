@@ -4,33 +4,32 @@ import argparse
 import logging
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 import jaxstock
+from jaxstock import commands
 from jaxstock.errors import InputError, TrainingError, require
 
 _OVERRIDE = "--config."
-_DATA_HELP = "a file of bars, or a folder with bars.* and maybe sectors.*, membership.*, news.*"
+_DATA_HELP = "a file of bars, or a folder of such files and maybe sectors.*, membership.*, news.*"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = _parser()
     options, rest = parser.parse_known_args(arguments)
-    if rest and options.command is not _train:
+    if rest and not options.takes_settings:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
-    options.rest = rest
+
     logger, notes = logging.getLogger("jaxstock"), _Notes()
     logger.addHandler(notes)
     logger.propagate = False
     try:
+        options.overrides = _overrides(rest)
         options.command(options)
-    except (InputError, OSError, TrainingError) as error:
-        print(f"jaxstock: {error}", file=sys.stderr)
+    except (InputError, OSError, TrainingError, MemoryError) as error:
+        print(f"jaxstock: {str(error) or 'the memory ran out.'}", file=sys.stderr)
         return 1 if isinstance(error, TrainingError) else 2
     except KeyboardInterrupt:
-        print(
-            "jaxstock: stopped. The same command goes on from the finished runs.", file=sys.stderr
-        )
+        print("jaxstock: stopped. The same command goes on from what is finished.", file=sys.stderr)
         return 130
     return 0
 
@@ -44,29 +43,60 @@ class _Notes(logging.Handler):
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="jaxstock", description=jaxstock.__doc__)
     parser.add_argument("--version", action="version", version=jaxstock.__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    top = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    train = commands.add_parser(
-        "train",
-        help="run a walk-forward study",
-        epilog="Change a setting with --config.SECTION.NAME=VALUE, as in --config.train.seeds=5.",
-        allow_abbrev=False,
-    )
-    train.add_argument(
-        "--config", default="levyhyper", help="a preset's name or a file (default: %(default)s)"
-    )
+    train = _command(top, "train", "run a walk-forward study", setting="train.seeds=5")
+    train.add_argument("--config", default="levyhyper", help="a preset's name or a file (default: %(default)s)")
     train.add_argument("--data", help=f"{_DATA_HELP} (default: a simulated market)")
     train.add_argument("--out", help="the run folder (default: a new one under runs/)")
-    train.set_defaults(command=_train)
 
-    predict = commands.add_parser("predict", help="forecast one day with a trained run")
+    predict = _command(top, "predict", "forecast one day with a trained run")
     predict.add_argument("run", metavar="RUN", help="a run folder")
     predict.add_argument("--data", help=_DATA_HELP)
-    predict.add_argument(
-        "--date", help="YYYY-MM-DD (default: the newest day, or for volume the next)"
-    )
-    predict.add_argument("--out", type=Path, help="a .csv or .parquet file for all the scores")
-    predict.set_defaults(command=_predict)
+    predict.add_argument("--date", help="YYYY-MM-DD (default: the newest day, or for volume the next)")
+    predict.add_argument("--out", help="a .csv or .parquet file for all the scores")
+
+    sweep = _command(top, "sweep", "tune, study and compare several models", setting="train.seeds=5")
+    sweep.add_argument("--config", default="levyhyper", help="levyhyper, levyhyper_paper, cgm or a file (default: %(default)s)")
+    sweep.add_argument("--data", help=f"{_DATA_HELP} (default: a simulated market)")
+    sweep.add_argument("--out", required=True, help="a folder for each model's run and the comparison")
+    sweep.add_argument("--only", nargs="+", metavar="NAME", help="the models to run (default: all)")
+
+    for command in (train, predict):
+        command.add_argument("--model", metavar="FILE.py:CLASS", help="your own model")
+    _add_data_commands(top.add_parser("data", help="check, convert or download data"))
+    return parser
+
+
+def _add_data_commands(parser: argparse.ArgumentParser) -> None:
+    data = parser.add_subparsers(required=True, metavar="COMMAND")
+    check = _command(data, "check", "say what to know before trusting a study", setting="phases.test_months=4")
+    check.add_argument("data", metavar="PATH", help=_DATA_HELP)
+    check.add_argument("--all", action="store_true", help="list every case, not the first few")
+
+    convert = _command(data, "convert", "write bars in the clean form")
+    convert.add_argument("data", metavar="PATH", help="a file of bars, or a folder of such files")
+    convert.add_argument("--out", required=True, metavar="FILE.parquet")
+    convert.add_argument("--features", default="", metavar="A,B", help="other columns to keep")
+
+    download = _command(data, "download", "fetch or update daily bars from Yahoo Finance", reads=False)
+    download.add_argument("tickers", nargs="*", metavar="TICKER", help="default: all that the folder holds")
+    download.add_argument("--out", default="market", help="the folder (default: %(default)s)")
+    download.add_argument("--start", help="YYYY-MM-DD (default: a file's first date, or 2010-01-01)")
+
+
+def _command(
+    parent: argparse._SubParsersAction, name: str, summary: str, setting: str = "", reads: bool = True
+) -> argparse.ArgumentParser:
+    epilog = setting and f"Change a setting with --config.SECTION.NAME=VALUE, as in --config.{setting}."
+    parser = parent.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+    parser.set_defaults(command=getattr(commands, name), takes_settings=bool(setting))
+    if reads:
+        group = parser.add_argument_group("for files that do not explain themselves")
+        group.add_argument("--columns", default="", metavar="MEANING=HEADER,...", help="as in close=Settle,date=Day")
+        group.add_argument("--date-format", default="", metavar="FORMAT", help="as in %%d/%%m/%%Y")
+        group.add_argument("--decimal", default="", metavar="MARK", help=". or ,")
+        group.add_argument("--encoding", default="", metavar="NAME", help="as in gbk, cp932, cp949 or cp1251")
     return parser
 
 
@@ -83,24 +113,3 @@ def _overrides(arguments: Sequence[str]) -> dict[str, str]:
             value = pending.pop(0) if pending and not pending[0].startswith("--") else "true"
         overrides[flag.removeprefix(_OVERRIDE)] = value
     return overrides
-
-
-def _train(options: argparse.Namespace) -> None:
-    overrides = _overrides(options.rest)
-    from jaxstock.report.terminal import print_summary
-
-    jaxstock.configure_devices()
-    print_summary(jaxstock.train(options.config, options.data, options.out, overrides=overrides))
-
-
-def _predict(options: argparse.Namespace) -> None:
-    from jaxstock.report.export import check_destination, write_scores
-    from jaxstock.report.terminal import print_scores
-
-    if options.out:
-        check_destination(options.out)
-    # One device: a day's scores take less time than compiling for several would.
-    scores = jaxstock.load_run(options.run).predict(options.data, options.date)
-    if options.out:
-        write_scores(scores, options.out)
-    print_scores(scores, options.out)

@@ -13,7 +13,7 @@ from typing import Any, ClassVar, TypeAlias
 from ml_collections import ConfigDict
 
 from jaxstock.data.news import NewsSettings
-from jaxstock.data.panel import DataSettings
+from jaxstock.data.panel import DataSettings, listed
 from jaxstock.data.phases import PhaseSettings
 from jaxstock.data.sessions import SessionSettings
 from jaxstock.data.simulator import SimulationSettings
@@ -70,6 +70,10 @@ class Settings:
         kind = _kind_of(model_class)
         sections = {name: section(**values[name]) for name, section in _sections(kind).items()}
         return kind(config=values, name=values["name"], model=model_class(**fields), **sections)
+
+    @property
+    def own_features(self) -> list[str]:
+        return listed((self.config.get("data") or self.config["volume"])["own_features"])
 
     @property
     def seeds(self) -> range:

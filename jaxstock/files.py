@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from jaxstock.errors import InputError
 
 
@@ -36,3 +38,9 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (OSError, TypeError, ValueError) as error:
         raise InputError(f"{path} is missing or damaged: {error}") from error
+
+
+def as_spreadsheet_text(table: pd.DataFrame) -> pd.DataFrame:
+    """For CSV. The apostrophe keeps a spreadsheet from running users' text as a formula."""
+    text = table.select_dtypes(["str", object]).astype("str")
+    return table.assign(**{name: cells.str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name, cells in text.items()})

@@ -1,32 +1,25 @@
 """From a long table of bars to a Market."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
-from jaxstock.data import repairs
-from jaxstock.data.bar_rows import PRICES, usable_rows
+from jaxstock.data import limits, repairs
+from jaxstock.data.bar_rows import usable_rows
+from jaxstock.data.clean_bars import PRICES, CleanBars
 from jaxstock.data.market import Grid, Market, carried_forward
+from jaxstock.data.reading.tables import OWN
 from jaxstock.data.sessions import SessionSettings
-from jaxstock.data.tables import Source, read_table
-from jaxstock.errors import require
 
-_REQUIRED = ("date", "ticker", "high", "low", "close", "volume")
-# Days × stocks: 20,000 stocks for 20 years. Beyond it the dense arrays pass 20 GB.
-MAX_CELLS = 100_000_000
+_BYTES_PER_CELL = 160  # twenty float64 grids at the peak
 
 
-def read_bars(source: Source, settings: SessionSettings) -> Market:
-    table = read_table(source, "bars", _REQUIRED, ("open", "adj_close", "time"))
-    rows, intraday, sessions, has_opens, notes = usable_rows(table, settings)
-    if "adj_close" not in rows:
-        notes.append("There is no adj_close, so the prices are taken as already adjusted.")
+def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
+    rows, intraday, sessions, notes = usable_rows(clean, settings)
     day, dates = pd.factorize(rows["date"], sort=True)
     stock, tickers = pd.factorize(rows["ticker"], sort=True)
-    require(
-        len(dates) * len(tickers) <= MAX_CELLS,
-        f"{table.name} has {len(dates):,} days of {len(tickers):,} stocks; "
-        f"the limit on their product is {MAX_CELLS:,}.",
-    )
+    limits.require_memory(clean.name, _BYTES_PER_CELL * len(dates) * len(tickers))
 
     def dense(values: pd.Series) -> Grid:
         grid = np.full((len(dates), len(tickers)), np.nan)
@@ -59,22 +52,43 @@ def read_bars(source: Source, settings: SessionSettings) -> Market:
             **{name: intraday[name] * scale[cells] for name in PRICES},
             volume=intraday["volume"] * shares[cells],
         )
-    close = carried_forward(close * scale)
+    quoted, close = close, carried_forward(close * scale)
     open_, high, low = (np.where(np.isnan(p), close, p * scale) for p in (open_, high, low))
-    return Market(
-        source=table.name,
+    market = Market(
+        source=clean.name,
         dates=pd.DatetimeIndex(dates),
         tickers=pd.Index(tickers),
         open=open_,
         high=high,
         low=low,
         close=close,
-        volume=np.nan_to_num(volume * shares),
+        volume=np.where(np.isnan(quoted), 0, volume * shares),
+        quoted=carried_forward(quoted),
+        features={name.removeprefix(OWN): dense(rows[name]) for name in rows if name.startswith(OWN)},
         repairs=repaired.sort_values(["date", "ticker"], ignore_index=True),
-        notes=tuple(notes),
-        has_opens=has_opens,
+        has_opens="open" in clean.rows,
+        has_ranges="high" in clean.rows and "low" in clean.rows,
         sessions=sessions,
         intraday=intraday,
         realised=None if intraday is None else dense(rows["realised"]),
         bipower=None if intraday is None else dense(rows["bipower"]),
     )
+    return dataclasses.replace(market, notes=(*notes, *_cautions(market, "adj_close" in rows)))
+
+
+def _cautions(market: Market, adjusted: bool) -> list[str]:
+    notes = [] if adjusted else ["There is no adj_close, so the prices are taken as already adjusted."]
+    parts = {"opens": market.has_opens, "highs and lows": market.has_ranges, "volume": market.has_volumes}
+    if absent := [name for name, there in parts.items() if not there]:
+        notes.append(f"The bars have no {', and no '.join(absent)}, so features of these are left blank.")
+    if len(market.dates) > 20 and market.periods_per_year < 150:
+        notes.append(
+            f"There are {market.periods_per_year:.0f} bars a year. The horizon and every window count bars, not days."
+        )
+    if len(wild := repairs.wild_moves(market)):
+        date, ticker, change = wild.iloc[0]
+        notes.append(
+            f"{len(wild):,} moves to over 3 times or under a third of the last close look real and "
+            f"were kept, such as {change:+.0%} for {ticker} on {date:%Y-%m-%d}. `jaxstock data check` lists them."
+        )
+    return notes

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data import sessions
-from jaxstock.data.cells import Stamps
+from jaxstock.data.reading.stamps import Stamps
+from jaxstock.data.reading.tables import OWN
 from jaxstock.data.sessions import Sessions, SessionSettings
 from jaxstock.errors import require
 
@@ -82,7 +83,7 @@ def roll_up(bars: pd.DataFrame) -> pd.DataFrame:
     returns = np.log(bars["close"] / bars["close"].groupby(day).shift().fillna(bars["open"]))
     products = np.pi / 2 * (returns * returns.groupby(day).shift()).abs()
     totals = BAR_TOTALS | {"realised": "sum", "bipower": "sum"}
-    if "adj_close" in bars:
-        totals["adj_close"] = "last"
+    totals |= {name: "last" for name in bars if name == "adj_close" or name.startswith(OWN)}
     varied = bars.assign(realised=returns**2, bipower=products)
-    return varied.groupby(["date", "ticker"], as_index=False).agg(totals)
+    daily = varied.groupby(["date", "ticker"], as_index=False).agg(totals)
+    return daily.assign(volume=daily["volume"].replace(0, np.nan))  # the sum of unknowns

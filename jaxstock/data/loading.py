@@ -1,20 +1,29 @@
 """Finding a market's files, and joining sectors, membership and news to its bars."""
 
 import dataclasses
-from pathlib import Path
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from jaxstock.data.bars import read_bars
-from jaxstock.data.cells import NO_VALUE, parse_dates, parse_tickers
+from jaxstock.data.bars import market_of_bars
+from jaxstock.data.clean_bars import clean_bars
 from jaxstock.data.market import Market
 from jaxstock.data.news import read_news
+from jaxstock.data.reading.dates import parse_dates
+from jaxstock.data.reading.folders import Source, beside
+from jaxstock.data.reading.numbers import parse_tickers
+from jaxstock.data.reading.options import Reading
+from jaxstock.data.reading.spellings import NO_VALUE
+from jaxstock.data.reading.tables import Layout, Table, read_table
 from jaxstock.data.sessions import SessionSettings, daily_sessions
-from jaxstock.data.tables import SUFFIXES, Source, Table, read_table
 from jaxstock.errors import require
+
+SECTORS = Layout("sectors", ("ticker", "sector"))
+MEMBERSHIP = Layout("membership", ("ticker", "start", "end"))
+NEWS = Layout("news", ("timestamp", "ticker", "headline"), ("time",))
 
 
 def load_market(
@@ -22,31 +31,29 @@ def load_market(
     sectors: Source | None = None,
     membership: Source | None = None,
     settings: SessionSettings | None = None,
+    reading: Reading | None = None,
+    features: Sequence[str] = (),
 ) -> Market:
-    """`data` is a table of bars, or a folder of `bars.*` and maybe `sectors.*`, `membership.*`."""
-    bars = data
-    if not isinstance(data, pd.DataFrame):
-        path = Path(data).expanduser()
-        require(path.exists(), f"{path}: no such file or folder.")
-        if path.is_dir():
-            found = _beside(data, "bars")
-            require(found, f"{path} has no bars.parquet or bars.csv.")
-            bars = str(found)
-    market = read_bars(bars, settings or SessionSettings())
-    if (sectors := _beside(data, "sectors") if sectors is None else sectors) is not None:
-        market = _with_sectors(market, read_table(sectors, "sectors", ("ticker", "sector")))
-    if (spells := _beside(data, "membership") if membership is None else membership) is not None:
-        market = _with_membership(
-            market, read_table(spells, "membership", ("ticker", "start", "end"))
-        )
+    """`data` is a source of bars. If it is a folder, `sectors.*` and `membership.*` may lie in it."""
+    reading = reading or Reading()
+    market = market_of_bars(clean_bars(data, reading, features), settings or SessionSettings())
+    if (table := table_beside(data, sectors, SECTORS, reading)) is not None:
+        market = with_sectors(market, table)
+    if (table := table_beside(data, membership, MEMBERSHIP, reading)) is not None:
+        market = with_membership(market, table)
     return market
 
 
+def table_beside(data: Source, given: Source | None, layout: Layout, reading: Reading) -> Table | None:
+    source = beside(data, layout.role) if given is None else given
+    return None if source is None else read_table(source, layout, reading)
+
+
 def with_sessions_and_news(
-    market: Market, data: Source, news: Source | None, settings: SessionSettings
+    market: Market, data: Source, news: Source | None, settings: SessionSettings, reading: Reading | None = None
 ) -> Market:
     """What forecasting volume needs besides bars. The news may lie in the folder `data`."""
-    news = _beside(data, "news") if news is None else news
+    table = table_beside(data, news, NEWS, reading or Reading())
     sessions, notes = market.sessions or daily_sessions(market.dates, settings), list(market.notes)
     if not sessions.from_calendar:
         opens, closes = sessions.hours.iloc[0][["open", "close"]]
@@ -56,16 +63,15 @@ def with_sessions_and_news(
             "exchange in sessions.calendar, so that holidays and half days are known."
         )
         require(
-            news is None or not sessions.zone_assumed,
+            table is None or not sessions.zone_assumed,
             f"{market.source}: the dates are not New York's. Name the exchange in "
             "sessions.calendar, so that news can be timed.",
         )
     headlines = None
-    if news is not None:
-        table = read_table(news, "news", ("timestamp", "ticker", "headline"), ("time",))
-        stocks = _stocks_of(market, table, table.cells["ticker"].dropna().astype("str"))
+    if table is not None:
+        stocks = _stocks_of(market, table, parse_tickers(table, required=False).dropna())
         headlines, news_notes = read_news(table, stocks, sessions.zone, settings.timezone)
-        notes += news_notes
+        notes += table.notes + news_notes
         margin = pd.Timedelta(days=7)
         near = headlines["stamp"].between(market.dates[0] - margin, market.dates[-1] + margin)
         if count := (~near).sum():
@@ -83,17 +89,6 @@ def locate(tickers: pd.Index, wanted: pd.Index | pd.Series) -> Int[np.ndarray, "
     ]
 
 
-def _beside(data: Source, stem: str) -> Path | None:
-    """The file of that name, if `data` is a folder that has one."""
-    if isinstance(data, pd.DataFrame) or not (folder := Path(data).expanduser()).is_dir():
-        return None
-    found = sorted(path for path in folder.iterdir() if path.name.lower().split(".")[0] == stem)
-    # An unreadable kind of file is kept when it stands alone, so that it is refused, not ignored.
-    found = [path for path in found if path.suffix.lower() in SUFFIXES] or found
-    require(len(found) < 2, f"{folder} has {' and '.join(path.name for path in found)}: keep one.")
-    return found[0] if found else None
-
-
 def _stocks_of(market: Market, table: Table, tickers: pd.Series) -> pd.Series:
     """The stock of each row whose ticker has bars."""
     stocks = pd.Series(locate(market.tickers, tickers), tickers.index)
@@ -105,7 +100,7 @@ def _stocks_of(market: Market, table: Table, tickers: pd.Series) -> pd.Series:
     return stocks[stocks >= 0]
 
 
-def _with_sectors(market: Market, table: Table) -> Market:
+def with_sectors(market: Market, table: Table) -> Market:
     names = table.cells["sector"].astype("str").str.casefold()
     names = names.mask(names.isin(NO_VALUE))
     rows = pd.DataFrame(
@@ -118,8 +113,12 @@ def _with_sectors(market: Market, table: Table) -> Market:
     return dataclasses.replace(market, sectors=tuple(sectors.fillna("")), notes=notes)
 
 
-def _with_membership(market: Market, table: Table) -> Market:
+def with_membership(market: Market, table: Table) -> Market:
     """A stock is a member from `start` up to, but not on, `end`. An empty date sets no bound."""
+    ends = table.cells["end"]
+    if ends.dtype == "str":
+        ongoing = ends.str.fullmatch(r"(?i)present|current|now|today|ongoing|active", na=False)
+        table = dataclasses.replace(table, cells=table.cells.assign(end=ends.mask(ongoing)))
     spells = parse_dates(table, ["start", "end"])
     table.reject(spells["end"] < spells["start"], "end", "is before the start")
     members = np.zeros_like(market.traded)

@@ -33,6 +33,8 @@ class Market:
     volume: Grid
     repairs: pd.DataFrame  # date, ticker, repair, factor
     notes: tuple[str, ...] = ()  # what was left out or changed on loading
+    quoted: Grid | None = None  # the closes as the data gives them, which orders are sized by
+    features: dict[str, Grid] = dataclasses.field(default_factory=dict)  # the user's own
     sectors: tuple[str, ...] | None = None  # by stock; "" where unknown
     members: Mask | None = None
     has_opens: bool = True  # without them, `open` repeats `close`
@@ -70,9 +72,10 @@ class Market:
         return np.where(self.traded, self.close / lagged(self.close, 1) - 1, np.nan)
 
     def days(self, start: int, stop: int) -> "Market":
-        grids = ("open", "high", "low", "close", "volume", "members", "realised", "bipower")
+        grids = ("open", "high", "low", "close", "volume", "quoted", "members", "realised", "bipower")
         values = {name: getattr(self, name) for name in ("dates", *grids)}
         kept = {name: grid[start:stop] for name, grid in values.items() if grid is not None}
+        kept["features"] = {name: grid[start:stop] for name, grid in self.features.items()}
         if self.intraday is not None:
             kept["intraday"] = self.intraday[self.intraday["date"].isin(kept["dates"])]
         return dataclasses.replace(self, **kept)
@@ -88,7 +91,8 @@ class Market:
         """Changes with the content, and not with the file's name, format or order."""
         labels = [list(self.dates.strftime("%Y-%m-%d")), list(self.tickers), self.sectors]
         digest = hashlib.sha256(json.dumps(labels).encode())
-        for grid in (self.open, self.high, self.low, self.close, self.volume, self.members):
+        grids = (self.open, self.high, self.low, self.close, self.volume, self.members)
+        for grid in (*grids, *self.features.values()):
             if grid is not None:
                 digest.update(np.nan_to_num(grid.astype(np.float32)).tobytes())
         for rows in (self.intraday, self.news):

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Int, UInt32
 
-from jaxstock.data.cells import parse_stamps
-from jaxstock.data.tables import Table
+from jaxstock.data.reading.stamps import parse_stamps
+from jaxstock.data.reading.tables import Table
 from jaxstock.errors import require, require_at_least
 
 # Scripts that put no space between words are read a character at a time.

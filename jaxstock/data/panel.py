@@ -6,9 +6,10 @@ import zlib
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, UInt32
 
-from jaxstock.data import features
+from jaxstock.data import features, limits
 from jaxstock.data.market import Market, forward_returns
 from jaxstock.data.ranks import daily_ranks
 from jaxstock.errors import require, require_at_least, require_choice
@@ -29,6 +30,7 @@ class DataSettings:
     clusters: int = 20
     cluster_correlation: float = 0.6
     lead_lag: bool = False
+    own_features: str = ""
 
     def __post_init__(self) -> None:
         require_choice("data.universe", self.universe, ("all", "members"))
@@ -58,10 +60,15 @@ class Panel(NamedTuple):
 
 
 def build_panel(market: Market, settings: DataSettings) -> Panel:
+    # Each feature stands twice while they are stacked, and again on the devices.
+    count = 16 + 8 * settings.year_long_features + len(market.features)
+    limits.require_memory(market.source, market.close.size * (12 * count + 100))
     universe = market.universe(settings.members_only)
     named = features.paper_features(market)
     if settings.year_long_features:
         named = itertools.chain(named, features.year_long_features(market, universe))
+    own = [(name, pd.DataFrame(market.features[name])) for name in listed(settings.own_features)]
+    named = itertools.chain(named, own)
 
     def prepared(feature: np.ndarray) -> np.ndarray:
         # Rounding first keeps what float64 leaves of a zero from breaking ties in the ranks.
@@ -80,6 +87,10 @@ def build_panel(market: Market, settings: DataSettings) -> Panel:
         stock_ids=stock_ids(market),
         day_ids=market.dates.to_numpy("M8[D]").astype(np.uint32),
     )
+
+
+def listed(names: str) -> list[str]:
+    return list(dict.fromkeys(name.strip() for name in names.split(",") if name.strip()))
 
 
 def stock_ids(market: Market) -> UInt32[np.ndarray, " stock"]:

@@ -4,7 +4,16 @@ from jaxstock.models.cgm import Cgm
 from jaxstock.models.forecaster import Estimator, Forecaster
 from jaxstock.models.levyhyper.model import LevyHyper
 from jaxstock.models.ranker import Ranker, RankingEstimator
-from jaxstock.models.ranking_baselines import dtml, estimate, factors, master, rsr, rt_gcn, sthan_sr, tabular
+from jaxstock.models.ranking_baselines import (
+    dtml,
+    estimate,
+    factors,
+    master,
+    rsr,
+    rt_gcn,
+    sthan_sr,
+    tabular,
+)
 from jaxstock.models.volume_baselines import bert, boosting, classic, networks, rules
 
 Model = Ranker | RankingEstimator | Forecaster | Estimator

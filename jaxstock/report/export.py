@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from jaxstock.errors import require
-from jaxstock.files import replacing
+from jaxstock.files import as_spreadsheet_text, replacing
 
 
 def check_destination(path: Path) -> None:
@@ -23,11 +23,9 @@ def check_destination(path: Path) -> None:
         )
 
 
-def write_scores(scores: pd.DataFrame, path: Path) -> None:
+def write_table(table: pd.DataFrame, path: Path) -> None:
     with replacing(path) as draft:
         if path.suffix.lower() == ".parquet":
-            scores.to_parquet(draft, index=False)
+            table.to_parquet(draft, index=False)
         else:
-            # The apostrophe keeps a spreadsheet from running a ticker as a formula.
-            tickers = scores["ticker"].str.replace(r"^([=+\-@])", r"'\1", regex=True)
-            scores.assign(ticker=tickers).to_csv(draft, index=False)
+            as_spreadsheet_text(table).to_csv(draft, index=False)

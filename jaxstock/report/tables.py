@@ -12,6 +12,12 @@ class TextTable(NamedTuple):
     rows: list[list[str]]
 
 
+class Page(NamedTuple):
+    headline: str
+    verdict: str
+    tables: dict[str, TextTable]
+
+
 def headline(config: Json, manifest: Json) -> str:
     data, phases = manifest["data"], manifest["phases"]
     source = "SIMULATED data" if data["simulated"] else data["source"]

@@ -1,5 +1,6 @@
 """Results on the terminal."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -7,25 +8,44 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from jaxstock.data.checks import Finding
 from jaxstock.report import tables
 from jaxstock.report.summary import summarise
-from jaxstock.study.run import Run
+from jaxstock.report.tables import Json
 
-_SHOWN_SCORES = 10
+_SHOWN_SCORES, _SHOWN_CASES = 10, 5
 _FORMATS = {"slot": "d", "score": ".4f", "p_high": ".2f", "p_low": ".2f", "expected_shares": ",.0f"}
 
 
-def print_summary(run: Run) -> None:
-    verdict, shown = summarise(run.manifest, run.metrics)
+def print_summary(config: Json, manifest: Json, metrics: Json, folder: Path) -> None:
+    verdict, shown = summarise(manifest, metrics)
     _print(
-        tables.headline(run.config, run.manifest),
+        tables.headline(config, manifest),
         *shown.values(),
         f"\n{verdict}",
-        f"Run folder: {run.path}\nReport: {run.path / 'report.html'}",
+        f"Run folder: {folder}\nReport: {folder / 'report.html'}",
     )
 
 
-def print_scores(scores: pd.DataFrame, written_to: Path | None) -> None:
+def print_page(page: tables.Page, report: Path | None) -> None:
+    _print(page.headline, *page.tables.values(), f"\n{page.verdict}", *([f"Report: {report}"] if report else []))
+
+
+def print_findings(findings: Mapping[str, Finding], everything: bool) -> None:
+    parts: list[str | tables.TextTable] = []
+    for topic, (text, rows) in findings.items():
+        parts.append(f"\n{topic.replace('_', ' ').capitalize()}: {text}")
+        if rows is not None and len(rows):
+            shown = rows if everything or topic == "phases" else rows[:_SHOWN_CASES]
+            parts.append(tables.TextTable("", list(rows), shown.round(dict.fromkeys(rows.select_dtypes(float), 3)).astype("str").to_numpy().tolist()))
+            parts += [f"  and {len(rows) - len(shown):,} more (--all lists them)"] * (len(shown) < len(rows))
+    _print(*parts)
+
+
+def print_scores(scores: pd.DataFrame, written_to: Path | None, manifest: Json) -> None:
+    fits = [*manifest["phases"], *filter(None, [manifest["final"]])]
+    [fit] = [fit for fit in fits if fit["phase"] == scores["phase"].iloc[0]]
+    model = "the final fit" if fit is manifest["final"] else f"phase {fit['phase']}"
     shown = [name for name in _FORMATS if name in scores and scores[name].notna().any()]
     order = next(name for name in shown if name != "slot")
     best = scores.nlargest(_SHOWN_SCORES, order)
@@ -36,7 +56,7 @@ def print_scores(scores: pd.DataFrame, written_to: Path | None) -> None:
     kind = "SIMULATED stocks" if "simulated" in scores else "stocks"
     _print(
         f"Scored {scores['ticker'].nunique():,} {kind} for {best['date'].iloc[0]:%Y-%m-%d} "
-        f"with phase {best['phase'].iloc[0]}.",
+        f"with {model}, trained on days up to {fit['train'][1]}.",
         tables.TextTable(f"Highest {order}", ["ticker", *shown], rows),
         f"Wrote {written_to}" if written_to else "Give --out FILE to save them all.",
     )
@@ -54,6 +74,7 @@ def _print(*parts: str | tables.TextTable) -> None:
             table.add_column(name, justify="right" if position else "left")
         for row in part.rows:
             table.add_row(*row)
-        console.print(f"\n{part.title}", style="bold")
+        if part.title:
+            console.print(f"\n{part.title}", style="bold")
         console.print(table)
     console.print()

@@ -13,13 +13,14 @@ from jaxstock.data.market import Grid, Market
 from jaxstock.data.outcomes import price_table
 from jaxstock.data.panel import Panel, build_panel, pad_stocks
 from jaxstock.data.phases import Phase
+from jaxstock.data.reading.dates import Date
 from jaxstock.data.relations import sector_edges, sector_names
 from jaxstock.errors import require
 from jaxstock.evaluation.backtest import backtest
-from jaxstock.evaluation.summary import Scorecard, summarise_ledgers
 from jaxstock.evaluation.metrics import rank_information_coefficient
+from jaxstock.evaluation.summary import Scorecard, summarise_ledgers
 from jaxstock.models.ranker import Ranker
-from jaxstock.study.saved import Date, Saved, find_day
+from jaxstock.study.saved import Saved, find_day
 from jaxstock.study.walk_forward import Progress, Results, RunKey, Study, marked
 from jaxstock.training.ranking import RankingTask, edge_count, fit_estimator, score_runs
 from jaxstock.training.run_folder import Checkpoint

@@ -8,14 +8,25 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from jaxstock.config import OWN, OwnModel, RankingSettings, Settings, VolumeStudySettings, default_config
+from jaxstock.config import (
+    OWN,
+    OwnModel,
+    RankingSettings,
+    Settings,
+    VolumeStudySettings,
+    default_config,
+)
 from jaxstock.data.loading import load_market, with_sessions_and_news
 from jaxstock.data.market import Market
+from jaxstock.data.outcomes import market_of_prices
+from jaxstock.data.reading.dates import Date
+from jaxstock.data.reading.folders import Source
+from jaxstock.data.reading.options import Reading
 from jaxstock.data.simulator import simulate
-from jaxstock.data.tables import Source
 from jaxstock.errors import require
+from jaxstock.evaluation.backtest import BacktestSettings
 from jaxstock.study.ranking import RankingStudy, predict_ranking
-from jaxstock.study.saved import Date, Saved
+from jaxstock.study.saved import Saved
 from jaxstock.study.volume import VolumeStudy, predict_volume
 from jaxstock.study.walk_forward import Study
 from jaxstock.training.run_folder import RunFolder
@@ -28,19 +39,21 @@ class Inputs(NamedTuple):
     sectors: Source | None = None
     membership: Source | None = None
     news: Source | None = None
+    reading: Reading | None = None
 
     def market(self, settings: Settings) -> Market:
         """The user's market or, without data, the simulated one."""
         data, news = self.data, self.news
         if data is None:
-            given = [table for table in self if table is not None]
+            given = [table for table in (self.sectors, self.membership, news) if table is not None]
+            require(not settings.own_features, "Your own features need bars as `data`.")
             require(not given, "Sectors, membership and news need bars as `data`.")
             simulation = simulate(**dataclasses.asdict(settings.simulation))
             data, news, market = simulation.bars, simulation.news, simulation.market()
         else:
-            market = load_market(data, self.sectors, self.membership, settings.sessions)
+            market = load_market(data, self.sectors, self.membership, settings.sessions, self.reading, settings.own_features)
         if isinstance(settings, VolumeStudySettings):
-            return with_sessions_and_news(market, data, news, settings.sessions)
+            return with_sessions_and_news(market, data, news, settings.sessions, self.reading)
         return market
 
 
@@ -84,6 +97,26 @@ class Run:
         """The ensemble's forecast for each test day and stock."""
         return self.folder.read_table("predictions.parquet")
 
+    def for_alphalens(self) -> tuple[pd.Series, pd.DataFrame]:
+        """The `factor` and the `prices` that alphalens reads.
+
+        A date's price is the one at which that date's score could be filled.
+        """
+        require(self.manifest["task"] == "ranking", f"{self.path} forecasts volume, not returns.")
+        market = market_of_prices(self.outcomes(), str(self.path))
+        fills = BacktestSettings(**self.config["backtest"]).on(market)
+        prices = pd.DataFrame(fills.prices(market), market.dates.as_unit("ns"), market.tickers)
+        scores = self.predictions.rename(columns={"ticker": "asset"}).astype({"date": "M8[ns]"})
+        return scores.set_index(["date", "asset"])["score"].rename("factor"), prices.shift(-fills.delay)
+
+    def outcomes(self) -> pd.DataFrame:
+        """Ranking: the adjusted prices of the tests. Volume: what each target's turned out to be."""
+        require(
+            self.manifest["format_version"] > 1,
+            f"{self.path} is of format 1, which keeps no prices or volumes. Give its --data.",
+        )
+        return self.folder.read_table("outcomes.parquet")
+
     def predict(
         self,
         data: Source | None = None,
@@ -92,6 +125,7 @@ class Run:
         sectors: Source | None = None,
         membership: Source | None = None,
         news: Source | None = None,
+        reading: Reading | None = None,
     ) -> pd.DataFrame:
         """Ranks the stocks on the data's newest day, or forecasts their volume for the next one.
 
@@ -102,7 +136,7 @@ class Run:
             data is not None or trained_on["simulated"],
             f"{self.path} was trained on your own data: give the bars to score with --data.",
         )
-        market = Inputs(data, sectors, membership, news).market(settings)
+        market = Inputs(data, sectors, membership, news, reading).market(settings)
         self._saved.require_like_training(market)
         for note in market.notes:
             log.warning(note)

@@ -1,6 +1,5 @@
 """What predicting needs from a finished run folder, whatever its task."""
 
-import datetime
 import logging
 from typing import Any, NamedTuple
 
@@ -11,11 +10,11 @@ from jaxtyping import Int
 from jaxstock.config import Settings
 from jaxstock.data.loading import locate
 from jaxstock.data.market import Market
-from jaxstock.errors import InputError, require
+from jaxstock.data.reading.dates import Date, parse_date
+from jaxstock.errors import require
 from jaxstock.training.run_folder import Checkpoint, RunFolder
 
 log = logging.getLogger(__name__)
-Date = str | datetime.date
 
 
 class Saved(NamedTuple):
@@ -88,13 +87,6 @@ class Saved(NamedTuple):
         if len(new := market.tickers[known < 0]):
             log.warning("%d tickers, such as %s, are new to this run.", len(new), new[0])
         return known
-
-
-def parse_date(date: Date) -> pd.Timestamp:
-    try:
-        return pd.Timestamp(datetime.datetime.fromisoformat(str(date)).date())
-    except ValueError:
-        raise InputError(f"The date must be written as YYYY-MM-DD, not {date!r}.") from None
 
 
 def find_day(dates: pd.DatetimeIndex, date: Date, source: str) -> int:

@@ -13,6 +13,7 @@ from jaxstock.config import VolumeStudySettings
 from jaxstock.data.market import Market
 from jaxstock.data.panel import pad_stocks
 from jaxstock.data.phases import Phase
+from jaxstock.data.reading.dates import Date, parse_date
 from jaxstock.data.volume.features import CONTEXT_LOOKBACK
 from jaxstock.data.volume.fitted import VolumeFitted, fit_volume_window
 from jaxstock.data.volume.graph import moved_graph, padded_alike
@@ -21,7 +22,7 @@ from jaxstock.errors import require
 from jaxstock.evaluation import volume as evaluation
 from jaxstock.ops.graph import Graph
 from jaxstock.study.forecasting import Forecasting, Forecasts
-from jaxstock.study.saved import Date, Saved, find_day, parse_date
+from jaxstock.study.saved import Saved, find_day
 from jaxstock.study.walk_forward import Progress, Results, RunKey, Study
 from jaxstock.training.meter import Meter
 from jaxstock.training.run_folder import Checkpoint

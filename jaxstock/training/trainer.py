@@ -28,6 +28,7 @@ class TrainSettings:
     steps_per_epoch: int = 100
     block_days: int = 1
     learning_rate: float = 1e-3
+    weight_decay: float = 0.0
     clip_norm: float = 1.0
     selection: str = "early_stopping"
     patience: int = 3
@@ -38,6 +39,7 @@ class TrainSettings:
         require_at_least(1, "train", self, *counts)
         require(0 <= self.first_seed < 2**31 - self.seeds, "train.first_seed is out of range.")
         require(self.learning_rate > 0, "train.learning_rate must be positive.")
+        require_at_least(0, "train", self, "weight_decay")
         require(self.clip_norm > 0, "train.clip_norm must be positive.")
         require(0 <= self.average_after < 1, "train.average_after must be from 0 to below 1.")
         require_choice("train.selection", self.selection, ("early_stopping", "averaging"))
@@ -93,7 +95,7 @@ class Trainer:
         # On one flat vector, the update is a few loops rather than a few for each parameter.
         self.optimiser = optax.flatten(
             optax.chain(
-                optax.clip_by_global_norm(settings.clip_norm), optax.scale_by_adam()
+                optax.clip_by_global_norm(settings.clip_norm), optax.scale_by_adam(), optax.add_decayed_weights(settings.weight_decay)
             )
         )
         self.start = placement.compile(self._start)

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float, Int, Shaped, UInt32
 
+from jaxstock.data import limits
 from jaxstock.data.market import Market
 from jaxstock.data.news import NewsSettings
-from jaxstock.data.panel import pad_stocks, padded_floats, stock_ids
+from jaxstock.data.panel import listed, pad_stocks, padded_floats, stock_ids
 from jaxstock.data.volume import features
 from jaxstock.data.volume.calendar import calendar_features
 from jaxstock.data.volume.headlines import (
@@ -65,6 +66,7 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
     assert market.sessions is not None, "the market was loaded without its sessions"
     slots = make_slots(market, market.sessions, settings.slot_minutes)
     days, per_day, _ = slots.volume.shape
+    limits.require_memory(market.source, 800 * slots.volume.size)
     chosen = settings.chosen_slots(per_day)
     usual, cutoffs = features.usual_volume(slots, settings.window), cutoff_times(slots, news.cutoff)
     price, volume = features.price_view(slots), features.volume_view(slots, usual)
@@ -86,6 +88,11 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
         np.stack([frame for _, frame in features.context_features(slots, usual, price, slot)], 1)
         for slot in chosen
     ]
+    if own := [market.features[name] for name in listed(settings.own_features)]:
+        # A day's value is known at its close, so it serves the next day's targets.
+        latest = market.dates.searchsorted(slots.dates) - 1
+        known = np.where(latest[:, None, None] >= 0, np.stack(own, 1)[latest], np.nan)
+        context = [np.concatenate([part, known], 1) for part in context]
     flags = calendar_features(market.sessions.hours, slots.dates).to_numpy().repeat(len(chosen), 0)
     present = pad_stocks(per_target(~np.isnan(usual.mean) & slots.exists[:, :, None]), False)
     rows, headlines = None, None

@@ -26,6 +26,7 @@ class VolumeSettings:
     relations: str = "levels"
     min_correlation: float = 0.6
     neighbours: int = 0
+    own_features: str = ""
 
     def __post_init__(self) -> None:
         require_at_least(2, "volume", self, "window")

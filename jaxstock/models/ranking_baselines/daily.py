@@ -31,12 +31,11 @@ class DailyRanker(Ranker):
     window: int = 20
     width: int = 64
     dropout: float = 0.0
-    weight_decay: float = 0.0
     rank_weight: float = 0.0
 
     def __post_init__(self) -> None:
         require_at_least(1, "model", self, "window", "width")
-        require_at_least(0, "model", self, "weight_decay", "rank_weight")
+        require_at_least(0, "model", self, "rank_weight")
         require(0 <= self.dropout < 1, "model.dropout must be from 0 to below 1.")
         super().__post_init__()
 
@@ -67,10 +66,7 @@ class DailyRanker(Ranker):
         if self.rank_weight:
             pairs = jax.vmap(losses.pairwise_rank_loss)(scores, labels, where=block.present)
             daily["rank"] = self.rank_weight * pairs
-        terms = {name: masked.mean(term, block.present.any(1)) for name, term in daily.items()}
-        if self.weight_decay:  # as Adam's weight decay in PyTorch, whose gradient is decay × weight
-            terms["l2"] = self.weight_decay / 2 * losses.squared_norm(self.variables["params"])
-        return terms
+        return {name: masked.mean(term, block.present.any(1)) for name, term in daily.items()}
 
     def scores(self, block: Block, training: bool) -> Float[Array, "day stock"]:
         edges = [hypergraph.listed_hyperedges(slot[None], block.edge_count) for slot in block.edge_of]

@@ -22,7 +22,6 @@ class Estimate(DailyRanker):
 
     width: int = 32
     dropout: float = 0.4
-    weight_decay: float = 5e-3
     graph_width: int = 16
     heads: int = 4
     generated: int = 2  # the generator's last hidden layer

@@ -45,7 +45,6 @@ class HypergraphAttention(nn.Module):
 class SthanSr(DailyRanker):
     width: int = 32
     dropout: float = 0.5
-    weight_decay: float = 5e-4
     rank_weight: float = 0.1
     heads: int = 4
 

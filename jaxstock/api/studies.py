@@ -1,4 +1,4 @@
-"""The Python interface. The command line only parses arguments and calls this."""
+"""Training one model or a sweep of them, and opening what they leave."""
 
 import hashlib
 import json
@@ -12,13 +12,14 @@ from typing import Any
 from jaxstock import __version__
 from jaxstock.config import ConfigSource, OwnModel, Settings, load_settings
 from jaxstock.data.market import Market
+from jaxstock.data.reading.folders import Source
+from jaxstock.data.reading.options import Reading
 from jaxstock.errors import require_choice
 from jaxstock.files import replacing
-from jaxstock.study.sweep import Sweep
-from jaxstock.data.tables import Source
 from jaxstock.report.html import render_report
 from jaxstock.report.progress import training_progress
 from jaxstock.study.run import Inputs, Run, plan_study
+from jaxstock.study.sweep import Sweep
 from jaxstock.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ def train(
     sectors: Source | None = None,
     membership: Source | None = None,
     news: Source | None = None,
+    reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
     model: OwnModel | None = None,
     progress: bool = True,
@@ -40,18 +42,20 @@ def train(
 
     Args:
         config: a preset's name, a config file, or a ConfigDict or dict of settings.
-        data: bars, as a file, a folder or a long DataFrame. Without it, a simulated market.
+        data: bars, as a file, a folder, a long or wide DataFrame, or a dict of DataFrames by ticker.
+            Without it, a simulated market.
         out: the run folder. By default it is under `runs/`, named after the config and the data.
             If it holds part of the same study, the finished runs are kept.
         sectors: a table of `ticker` and `sector`.
         membership: a table of `ticker`, `start` and `end`.
         news: a table of `timestamp`, `ticker` and `headline`, for volume.
+        reading: what the files leave ambiguous.
         overrides: settings to change, such as `{"train.seeds": 5}`.
         model: your own model, as a class or an instance, in place of the config's.
         progress: whether to show progress on standard error.
     """
     settings = load_settings(config, overrides, model)
-    market = Inputs(data, sectors, membership, news).market(settings)
+    market = Inputs(data, sectors, membership, news, reading).market(settings)
     return Run(_run_study(settings, market, out, progress), model)
 
 
@@ -63,6 +67,7 @@ def sweep(
     sectors: Source | None = None,
     membership: Source | None = None,
     news: Source | None = None,
+    reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
     only: Collection[str] | None = None,
     progress: bool = True,
@@ -74,10 +79,10 @@ def sweep(
     plan, folder = Sweep.load(config, overrides), Path(out).expanduser()
     for name in only or ():
         require_choice("--only", name, [entry.name for entry in plan.models])
-    inputs, markets = Inputs(data, sectors, membership, news), {}
+    inputs, markets = Inputs(data, sectors, membership, news, reading), {}
 
     def market_of(settings: Settings) -> Market:
-        key = settings.sessions, settings.simulation
+        key = settings.sessions, settings.simulation, *settings.own_features
         if key not in markets:
             markets[key] = inputs.market(settings)
         return markets[key]

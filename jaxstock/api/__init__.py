@@ -1,0 +1,1 @@
+"""The Python interface. The command line only parses arguments and calls this."""

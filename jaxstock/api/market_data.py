@@ -1,0 +1,113 @@
+"""Reading, checking, converting and downloading data. Only a config's phases need JAX."""
+
+import logging
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import pandas as pd
+import pyarrow.parquet
+
+from jaxstock.data import loading
+from jaxstock.data.checks import Finding, check_market
+from jaxstock.data.clean_bars import clean_bars
+from jaxstock.data.download import Update, update_folder
+from jaxstock.data.phases import PhaseSettings
+from jaxstock.data.reading.dates import Date, parse_date
+from jaxstock.data.reading.folders import Source
+from jaxstock.data.reading.numbers import parse_tickers
+from jaxstock.data.reading.options import Reading
+from jaxstock.data.sessions import SessionSettings
+from jaxstock.errors import InputError, require
+from jaxstock.files import replacing
+
+log = logging.getLogger(__name__)
+
+_CONVERTED = "jaxstock_converted"
+
+
+def read_bars(data: Source, *, features: Sequence[str] = (), reading: Reading | None = None) -> pd.DataFrame:
+    """Bars in any form as one long DataFrame, sorted and unrepaired. `features` are kept too."""
+    clean = clean_bars(data, reading or Reading(), features)
+    for note in clean.notes:
+        log.warning(note)
+    return clean.table()
+
+
+def convert_data(
+    data: Source, out: str | Path, *, features: Sequence[str] = (), reading: Reading | None = None
+) -> pd.DataFrame:
+    """Writes `read_bars` as Parquet. It replaces no file but an earlier conversion."""
+    path = Path(out).expanduser()
+    require(path.suffix.lower() == ".parquet", f"{out}: --out must end in .parquet.")
+    if isinstance(data, str | Path):
+        require(
+            Path(data).expanduser().resolve() not in (path.resolve(), path.resolve().parent),
+            f"{out} would replace or hide what it is made from. Choose an --out elsewhere.",
+        )
+    require(
+        not path.exists() or not path.stat().st_size or _is_conversion(path),
+        f"{out} exists and is no earlier conversion, so it stays. Choose another --out.",
+    )
+    bars = read_bars(data, features=features, reading=reading)
+    table = pyarrow.Table.from_pandas(bars, preserve_index=False)
+    with replacing(path) as draft:
+        pyarrow.parquet.write_table(table.replace_schema_metadata(table.schema.metadata | {_CONVERTED: ""}), draft)
+    return bars
+
+
+def check_data(
+    data: Source,
+    *,
+    sectors: Source | None = None,
+    membership: Source | None = None,
+    news: Source | None = None,
+    reading: Reading | None = None,
+    phases: PhaseSettings | None = None,
+    sessions: SessionSettings | None = None,
+    horizon: int = 5,
+) -> dict[str, Finding]:
+    """What to know before trusting a study, by topic. Each finding has `text`, and may have `rows`."""
+    reading, sessions = reading or Reading(), sessions or SessionSettings()
+    market = loading.market_of_bars(clean_bars(data, reading), sessions)
+    sources = {loading.SECTORS: sectors, loading.MEMBERSHIP: membership, loading.NEWS: news}
+    tickers, problems = {}, []
+    for layout, source in sources.items():
+        if (table := loading.table_beside(data, source, layout, reading)) is None:
+            continue
+        tickers[layout.role] = pd.Index(parse_tickers(table, required=False).dropna().unique())
+        try:
+            if layout is loading.NEWS:
+                market = loading.with_sessions_and_news(market, data, source, sessions, reading)
+            else:
+                join = loading.with_sectors if layout is loading.SECTORS else loading.with_membership
+                market = join(market, table)
+        except InputError as error:  # the other findings may well explain it
+            problems.append(f"A study would stop here: {error}")
+    findings = check_market(market, tickers, phases or PhaseSettings(), horizon)
+    return findings | {"notes": Finding("\n".join([*problems, *market.notes]) or "None.")}
+
+
+def download(
+    tickers: Sequence[str] | str = (),
+    out: str | Path = "market",
+    *,
+    start: Date | None = None,
+    on_update: Callable[[Update], None] | None = None,
+) -> pd.DataFrame:
+    """Fetches or updates `out/TICKER.csv` from Yahoo Finance; with no tickers, all that it holds.
+
+    Returns each ticker's `rows`, how many were `added`, and the `problem` if it failed.
+    """
+    names, updates = tickers.split() if isinstance(tickers, str) else tickers, []
+    for update in update_folder(names, Path(out).expanduser(), parse_date(start) if start else None):
+        updates.append(update)
+        if on_update:
+            on_update(update)
+    return pd.DataFrame(updates)
+
+
+def _is_conversion(path: Path) -> bool:
+    try:
+        return _CONVERTED.encode() in (pyarrow.parquet.read_schema(path).metadata or {})
+    except (OSError, ValueError):
+        return False

@@ -1,0 +1,96 @@
+"""What each command does with its parsed options. Each imports only what it needs."""
+
+import sys
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import jaxstock
+from jaxstock.errors import require
+
+
+def train(options: Namespace) -> None:
+    from jaxstock.report.terminal import print_summary
+
+    _start_jax()
+    run = jaxstock.train(
+        options.config, options.data, options.out, overrides=options.overrides, model=_model(options), reading=_reading(options)
+    )
+    print_summary(run.config, run.manifest, run.metrics, run.path)
+
+
+def predict(options: Namespace) -> None:
+    from jaxstock.report.export import check_destination, write_table
+    from jaxstock.report.terminal import print_scores
+
+    out = options.out and Path(options.out).expanduser()
+    if out:
+        check_destination(out)
+    _start_jax(devices=1)  # a day's scores take less time than compiling for several would
+    run = jaxstock.load_run(options.run, _model(options))
+    scores = run.predict(options.data, options.date, reading=_reading(options))
+    if out:
+        write_table(scores, out)
+    print_scores(scores, out, run.manifest)
+
+
+def sweep(options: Namespace) -> None:
+    from jaxstock.report.terminal import print_page
+
+    _start_jax()
+    runs = jaxstock.sweep(
+        options.config, options.data, options.out, overrides=options.overrides, only=options.only, reading=_reading(options)
+    )
+    out = Path(options.out).expanduser() / "comparison"
+    print_page(jaxstock.compare(runs, out).page(), out / "report.html")
+
+
+def check(options: Namespace) -> None:
+    from jaxstock.report.terminal import print_findings
+
+    sections: dict[str, Any] = {}
+    if options.overrides:
+        from jaxstock.config import load_settings
+
+        settings: Any = load_settings("levyhyper", options.overrides)
+        sections = {"phases": settings.phases, "sessions": settings.sessions, "horizon": settings.data.horizon}
+    print_findings(jaxstock.check_data(options.data, reading=_reading(options), **sections), options.all)
+
+
+def convert(options: Namespace) -> None:
+    features = [name.strip() for name in options.features.split(",") if name.strip()]
+    bars = jaxstock.convert_data(options.data, options.out, features=features, reading=_reading(options))
+    times = bars.iloc[:, 0]
+    print(
+        f"Wrote {len(bars):,} bars of {bars['ticker'].nunique():,} tickers, from {times.min():%Y-%m-%d} "
+        f"to {times.max():%Y-%m-%d}, to {options.out}"
+    )
+
+
+def download(options: Namespace) -> None:
+    def say(update: Any) -> None:
+        result = update.problem or f"{update.rows:,} bars, {update.added:,} of them new"
+        print(f"{update.ticker}: {result}", file=sys.stderr if update.problem else sys.stdout, flush=True)
+
+    updates = jaxstock.download(options.tickers, options.out, start=options.start, on_update=say)
+    failed = updates["ticker"][updates["problem"] != ""]
+    require(
+        failed.empty,
+        f"{len(failed):,} of {len(updates):,} tickers were not updated, such as "
+        f"{', '.join(failed[:5])}. Their files are as they were.",
+    )
+
+
+def _start_jax(devices: int | None = None) -> None:
+    jaxstock.configure_devices(devices)
+    jaxstock.cache_compilation()
+
+
+def _reading(options: Namespace) -> Any:
+    return jaxstock.Reading(options.columns, options.date_format, options.decimal, options.encoding)
+
+
+def _model(options: Namespace) -> Any:
+    from jaxstock.config import load_model_class
+
+    return load_model_class(options.model) if options.model else None

@@ -1,0 +1,132 @@
+"""The bars of any source as one long table of numbers, before any is judged or repaired."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.data import limits
+from jaxstock.data.reading.dates import parse_dates
+from jaxstock.data.reading.folders import Source, beside
+from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
+from jaxstock.data.reading.options import Reading
+from jaxstock.data.reading.stamps import Stamps, parse_stamps
+from jaxstock.data.reading.tables import OWN, Layout, Table, read_table
+from jaxstock.errors import InputError, require
+
+PRICES = ["open", "high", "low", "close"]
+MEASURES = [*PRICES, "adj_close", "volume"]
+
+
+class CleanBars(NamedTuple):
+    """One row for each ticker and bar. Volume is 0 without a trade, and NaN if it is not known."""
+
+    name: str
+    rows: pd.DataFrame  # date, ticker, the measures that the source has, and own features
+    stamps: Stamps | None  # if tickers have several bars a day
+    notes: list[str]
+
+    def table(self) -> pd.DataFrame:
+        """The form that `jaxstock data convert` writes."""
+        rows, time = self.rows.rename(columns=lambda name: name.removeprefix(OWN)), "date"
+        if self.stamps is not None:
+            wall, utc, zone = self.stamps
+            require(utc.isna().nunique() == 1, f"{self.name}: some stamps have a time zone and some do not.")
+            instants = wall if utc.isna().all() else utc.dt.tz_localize("UTC").dt.tz_convert(zone or "UTC")
+            rows, time = rows.assign(date=instants).rename(columns={"date": "timestamp"}), "timestamp"
+        rows[time] = rows[time].dt.as_unit("us")
+        return rows[rows["close"].notna()].sort_values(["ticker", time], ignore_index=True)
+
+
+def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -> CleanBars:
+    layout = Layout("bars", ("date", "ticker", "close"), ("open", "high", "low", "adj_close", "volume", "time"), tuple(features))
+    table = read_table(beside(source, "bars") or source, layout, reading)
+    rows = parse_dates(table, ["date"]).assign(ticker=parse_tickers(table))
+    table.reject(rows["date"].isna(), "date", "is not a date")
+    day, stock = (pd.factorize(rows[key])[0] for key in ("date", "ticker"))
+    limits.require_size(table.name, day.max() + 1, stock.max() + 1)
+
+    notes, repeats = list(table.notes), pd.Series(day * (stock.max() + 1) + stock).duplicated()
+    stamps = parse_stamps(table, "date") if repeats.mean() > 0.25 else None
+    if stamps is not None and stamps.wall.nunique() == day.max() + 1:
+        stamps = None
+    shifted = stamps is None and _to_local_dates(table, rows, stock)
+    merged = _merge_spellings(rows)
+
+    measures = [name for name in MEASURES if name in table.cells]
+    own = [OWN + name for name in features]
+    numbers = parse_numbers(table, measures + own)
+    rows[measures] = numbers[measures].where((numbers[measures] > 0) & (numbers[measures] < np.inf))
+    rows[own] = numbers[own].where(np.isfinite(numbers[own]))
+    if "volume" in rows:
+        unknown = np.bincount(stock, numbers["volume"].notna())[stock] == 0
+        shares = (rows["volume"] * table.shares_per_unit[table.parts]).round(6)
+        rows["volume"] = shares.fillna(0).mask(unknown)
+    empty = [name for name in measures if name != "close" and not (rows[name] > 0).any()]
+    rows = rows.drop(columns=empty)
+    require(rows["close"].notna().any(), f"{table.name} has no row with a positive close.")
+
+    copies = pd.Index([])
+    if repeats.any() or shifted or merged:
+        copies = _exact_copies(table, rows.assign(date=stamps.utc.fillna(stamps.wall)) if stamps else rows)
+    counts = {
+        "rows repeat another row exactly and were dropped": len(copies),
+        "daily bars are stamped on the evening before in UTC, and were moved to their own day": shifted,
+        "tickers are spelt in more than one letter case, and each was read as one stock": merged,
+    }
+    notes += [f"{count:,} {what}." for what, count in counts.items() if count]
+    if stamps is not None:
+        stamps = stamps._replace(wall=stamps.wall.drop(copies), utc=stamps.utc.drop(copies))
+    return CleanBars(table.name, rows.drop(index=copies), stamps, notes)
+
+
+def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray) -> int:
+    """East of Greenwich a day starts on the evening before in UTC. Returns how many rows moved.
+
+    That shows as a stock that trades from Sunday to Thursday, late in the UTC day.
+    """
+    weekday = rows["date"].dt.day_of_week.to_numpy()
+    sundays, fridays = (np.bincount(stock, weekday == day) for day in (6, 4))
+    suspect = (sundays > 10 * fridays)[stock]
+    if not suspect.any():
+        return 0
+    stamps = parse_stamps(table, "date")
+    late = (stamps.utc == stamps.wall) & (stamps.utc.dt.hour >= 13) & (stamps.utc.dt.minute % 30 == 0)
+    rows.loc[suspect & late, "date"] += pd.Timedelta(days=1)
+    return int((suspect & late).sum())
+
+
+def _merge_spellings(rows: pd.DataFrame) -> int:
+    """`aapl` and `AAPL` are one stock, unless they share a date, as BCpC and BCPC do."""
+    counts = rows["ticker"].value_counts()
+    twins = counts.index[counts.index.str.casefold().duplicated(keep=False)]
+    if not len(twins):
+        return 0
+    days = rows.loc[rows["ticker"].isin(twins), ["date", "ticker"]].drop_duplicates()
+    days["folded"] = days["ticker"].str.casefold()
+    distinct = set(days.loc[days.duplicated(["date", "folded"]), "folded"])
+    usual = {name.casefold(): name for name in twins[::-1] if name.casefold() not in distinct}
+    rows["ticker"] = rows["ticker"].map({name: usual.get(name.casefold(), name) for name in counts.index})
+    return len(usual)
+
+
+def _exact_copies(table: Table, rows: pd.DataFrame) -> pd.Index:
+    keys = ["date", "ticker"]
+    repeated = rows[rows.duplicated(keys, keep=False)]
+    # A row without a close, such as a dividend's, adds nothing to the bar of its day.
+    priced = repeated.sort_values("close", kind="stable")
+    spare = priced.index[priced.duplicated() | (priced["close"].isna() & priced.duplicated(keys))]
+    distinct = repeated.drop(index=spare)
+    clashes = distinct[distinct.duplicated(keys, keep=False)]
+    if len(clashes):
+        when, ticker = clashes.iloc[0][keys]
+        first, second = clashes.index[(clashes["date"] == when) & (clashes["ticker"] == ticker)][:2]
+        same_file = table.part_of[first] == table.part_of[second]
+        other = " ".join(table.place(second).split()[-2:]) if same_file else table.place(second)
+        raise InputError(
+            f"{table.place(first)} and {other}: duplicate rows for {ticker} on "
+            f"{str(when).removesuffix(' 00:00:00')} disagree. Keep one of them, or if they are "
+            "different stocks, name the tickers' column with --columns ticker=HEADER."
+        )
+    return spare

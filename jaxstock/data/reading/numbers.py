@@ -1,0 +1,82 @@
+"""Turning cells into numbers and tickers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from jaxtyping import Float
+
+from jaxstock.data.reading.spellings import NO_VALUE, distinct_cells, settle
+from jaxstock.data.reading.tables import Table
+
+_CURRENCY = r"[A-Z]{0,3}\p{Sc}|USD|EUR|GB[PpX]|JPY|CNY|HKD|INR|CHF|CAD|AUD|KRW|BRL|[SND][EOK]K|Rs\.?|kr\.?|zł|[円元원株股]"
+_DECORATION = rf"{_CURRENCY}|[\s\p{{Zs}}'’]"
+_MULTIPLES = {
+    **dict.fromkeys(("k", "tsd", "千"), 1e3),
+    **dict.fromkeys(("万", "萬"), 1e4),
+    **dict.fromkeys(("m", "mm", "mn", "mio"), 1e6),
+    **dict.fromkeys(("亿", "億"), 1e8),
+    **dict.fromkeys(("b", "bn", "mrd"), 1e9),
+    "t": 1e12,
+    "%": 0.01,
+}
+_MULTIPLE = rf"(?i)(\d)({'|'.join(_MULTIPLES)})\.?$"
+_PROBLEMS = (
+    "is not a number spelt like the others",
+    "could have a decimal comma or a thousands mark; say which with --decimal . or --decimal ,",
+)
+
+
+def parse_tickers(table: Table, required: bool = True) -> pd.Series:
+    """As typed, less the apostrophe or the ="…" with which a spreadsheet is told that it is text."""
+    column = table.cells["ticker"]
+    table.reject(column.isna() & required, "ticker", "")
+    codes, names = distinct_cells(column.to_frame())
+    if pd.api.types.is_float_dtype(column):
+        names = names.str.removesuffix(".0")
+    names = names.str.replace(r"^'([\d=+\-@].*)$|^=\"(.+)\"$", r"\1\2", regex=True)
+    return pd.Series(names.array.take(codes[0], allow_fill=True), column.index)
+
+
+def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
+    """Floats, NaN where empty. A file's decimal mark is the one that fits all its columns."""
+    cells, stated = table.cells[list(columns)], table.reading.decimal
+    written = [name for name in columns if cells[name].dtype == "str"]
+    try:
+        if stated != "," or not written:
+            return cells.apply(lambda column: pd.Series(_floats(column), column.index))
+    except (pa.ArrowException, ValueError):
+        written = [name for name in columns if not pd.api.types.is_numeric_dtype(cells[name])]
+
+    codes, text = distinct_cells(cells[written].astype("str"))
+    text = text.str.replace(_DECORATION, "", regex=True).str.replace("−", "-")
+    scale, scaled = np.ones(len(text)), text.str.contains(r"[^\d.,]\.?$").to_numpy()
+    suffixes = text[scaled].str.replace(rf"^.*?{_MULTIPLE.removeprefix('(?i)')}", r"\2", regex=True, case=False)
+    scale[scaled] = suffixes.str.lower().map(_MULTIPLES).fillna(1)
+    is_written = ~text.str.lower().isin(["", *NO_VALUE]).to_numpy()
+    text = text.mask(scaled, text[scaled].str.replace(_MULTIPLE, r"\1", regex=True))
+
+    marks = [(".", ","), (",", ".")][:: -1 if stated == "," else 1]
+    readings = np.array([_with_marks(text, *pair) for pair in marks]) * scale
+    readings = np.where(scale > 1, readings.round(3), readings)  # 39.48 × 1e6 is not quite whole
+    # A point with no comma in sight is a decimal point, unless something rules that out.
+    preferred = bool(stated) or not text.str.contains(",", regex=False).any()
+    numbers = settle(table, written, codes, is_written, readings, _PROBLEMS, preferred)
+    return cells.drop(columns=written).astype(float).join(numbers)[list(columns)]
+
+
+def _with_marks(text: pd.Series, decimal: str, thousands: str) -> Float[np.ndarray, " cell"]:
+    whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}"
+    pattern = rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
+    fitting = text.where(text.str.fullmatch(pattern))
+    return _floats(fitting.str.replace(thousands, "").str.replace(decimal, "."))
+
+
+def _floats(column: pd.Series) -> Float[np.ndarray, " cell"]:
+    values = pa.array(column)
+    if column.dtype == "str":
+        blanks = pa.array([form(word) for word in NO_VALUE for form in (str.lower, str.upper, str.title)])
+        values = pc.if_else(pc.is_in(values, blanks), None, values)
+    return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -1,0 +1,192 @@
+"""A file's cells under their header, as they were saved."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+import python_calamine
+
+from jaxstock.data import limits
+from jaxstock.data.reading.columns import is_known, is_unnamed, plain
+from jaxstock.data.reading.options import Reading
+from jaxstock.errors import InputError, require
+
+_TEXT = (".csv", ".tsv", ".txt", ".tab", ".psv")
+_COMPRESSED = (".gz", ".bz2", ".zst")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
+SUFFIXES = (*_TEXT, *_COMPRESSED, *_PARQUET, *_WORKBOOKS)
+
+_SEPARATORS = ",;\t|"
+_CELL_BREAK = re.compile(f"[{_SEPARATORS}]")
+_HEADER_SEARCH_LINES = 50
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_CHUNK_BYTES = 1 << 24
+_MEMORY_PER_BYTE = 6  # of text, until its cells are numbers
+
+
+class NoTable(InputError):
+    """There is nothing of the wanted kind here. Among other files or sheets, it is passed over."""
+
+
+class Sheet(NamedTuple):
+    name: str
+    unit: str  # what the index of `cells` counts
+    cells: pd.DataFrame  # two header rows make its columns a MultiIndex
+    title: str = ""  # the file's or the sheet's own name, which may be its ticker
+
+
+def read_sheets(path: Path, reading: Reading) -> list[Sheet]:
+    suffix = path.suffix.lower()
+    require(suffix in SUFFIXES, f"{path}: expected a file that ends in {', '.join(SUFFIXES)}.")
+    title = path.stem
+    if suffix in _COMPRESSED and Path(title).suffix.lower() in _TEXT:
+        title = Path(title).stem
+    try:
+        if suffix in _PARQUET:
+            limits.require_rows(str(path), pyarrow.parquet.read_metadata(path).num_rows)
+            return [frame_sheet(str(path), pd.read_parquet(path), title)]
+        if suffix in _WORKBOOKS:
+            return _read_workbook(path, title, reading)
+        return [Sheet(str(path), "line", _read_text(path, reading), title)]
+    except (OSError, UnicodeError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from error
+
+
+def frame_sheet(name: str, frame: pd.DataFrame, title: str = "") -> Sheet:
+    """Named levels of the index, and an unnamed one of dates, become columns."""
+    index, names = frame.index, frame.columns.get_level_values(0)
+    levels = [index.get_level_values(at) for at in range(index.nlevels)]
+    frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
+    for level in reversed(levels):
+        is_time = level.inferred_type in ("datetime64", "datetime", "date")
+        label = level.name if level.name is not None else "date" if is_time else ""
+        if (label or not pd.api.types.is_numeric_dtype(level)) and label not in names:
+            frame.insert(0, label, level)
+    return Sheet(name, "row", frame, title)
+
+
+def _read_workbook(path: Path, title: str, reading: Reading) -> list[Sheet]:
+    grids = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    grids = {name: grid for name, grid in grids.items() if grid.size}
+    sheets = []
+    for name, grid in grids.items():
+        grid = grid.map(lambda cell: str(cell).upper() if isinstance(cell, bool) else str(cell))
+        rows = grid[:_HEADER_SEARCH_LINES].to_numpy().tolist()
+        header, above = _header(rows, _header_row(rows, reading))
+        cells = grid.set_axis(header, axis=1).set_axis(grid.index + 1)[above:]
+        own_name = len(grids) > 1 and not re.fullmatch(r"(?i)(sheet|tabelle|feuil|hoja)\d*", name)
+        sheets.append(Sheet(f"{path}, sheet {name}", "row", cells.astype("str"), name if own_name else title))
+    return sheets
+
+
+def _read_bytes(path: Path) -> bytes:
+    """In chunks, so that too large a file is refused before it fills the memory."""
+    limits.require_memory(str(path), path.stat().st_size * _MEMORY_PER_BYTE)
+    chunks, rows = [], 0
+    with pa.input_stream(path, _codec(path)) as stream:
+        while chunk := stream.read(_CHUNK_BYTES):
+            chunks.append(chunk)
+            limits.require_rows(str(path), rows := rows + chunk.count(b"\n"))
+            limits.require_memory(str(path), len(chunks) * _CHUNK_BYTES * _MEMORY_PER_BYTE)
+    return b"".join(chunks)
+
+
+def _codec(path: Path) -> str | None:
+    return {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+
+
+def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
+    encodings = [reading.encoding] if reading.encoding else _ENCODINGS
+    decoded = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=encodings).best()
+    require(decoded is not None, f"{path} is not text in {' or '.join(encodings)}. Name its --encoding.")
+    text = str(decoded)
+    lines = re.split(r"\r\n?|\n", text[: 1 << 24], maxsplit=_HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]
+    split = [_CELL_BREAK.split(line) for line in lines]
+    at = _header_row(split, reading)
+    if len(split[at]) < 2:
+        raise NoTable(f"{path} {'has no header of two or more columns' if text.strip() else 'is empty'}.")
+
+    separator = csv.Sniffer().sniff(lines[at], _SEPARATORS).delimiter
+    rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+    # Some programs end each row with a separator, but not the header, or the other way round.
+    first = next((row for row in rows[at + 1 :] if len(row) > 1), rows[at])
+    if len(first) - len(rows[at]) in (1, -1) and not max(first, rows[at], key=len)[-1].strip():
+        rows[at] = [*rows[at], ""][: len(first)]
+    header, above = _header(rows, at)
+
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        ragged.append(row)
+        return "skip"
+
+    columns = [str(position) for position in range(len(header))]
+    frame = pyarrow.csv.read_csv(
+        io.BytesIO(text.encode() + b"\n\n"),
+        # Rows are only numbered when read by one thread.
+        pyarrow.csv.ReadOptions(skip_rows=above, column_names=columns, use_threads=False, block_size=_CHUNK_BYTES),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
+    ).to_pandas(use_threads=False)
+    for row in ragged:  # notes and padding are skipped, but nothing that looks like a row
+        is_note = not re.search(rf"[{_SEPARATORS}][\s\"]*[\d$€£]|^[\s\"]*\d", row.text) and row.actual_columns < len(header)
+        require(
+            (is_note and _is_prose(row.text, separator)) or not row.text.strip(separator + ' "'),
+            f"{path}, line {row.number}: {row.actual_columns} cells under a header of "
+            f"{len(header)}, with {separator!r} between them.",
+        )
+    numbers = np.arange(len(frame) + len(ragged)) + above + 1
+    numbers = numbers[~np.isin(numbers, [row.number for row in ragged])]
+    return frame.set_axis(header, axis=1).set_axis(numbers)
+
+
+def _is_prose(line: str, separator: str) -> bool:
+    return separator not in line or " " in line.split(separator)[0].strip()
+
+
+def _header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
+    """Titles may stand above the header, which is the row that names the most columns."""
+    named = {plain(name) for name in reading.named.values()}
+
+    def merit(at: int) -> tuple[int, int]:
+        known = {plain(cell) for cell in rows[at][:200] if is_known(cell) or plain(cell) in named}
+        return len(known), sum(plain(cell)[:1].isalpha() for cell in rows[at][:200])
+
+    return max(range(len(rows)), key=merit)
+
+
+def _header(rows: Sequence[Sequence[str]], at: int) -> tuple[pd.Index, int]:
+    """The columns, and the number of rows above the data.
+
+    A wide table, as pandas saves it, has a row of fields, one of tickers, and maybe one that only
+    names the index.
+    """
+
+    def is_level(row: Sequence[str]) -> bool:
+        if len(row) != len(rows[at]) or not any(row[1:]):
+            return False
+        return is_unnamed(row[0]) or is_known(row[0], "ticker") or plain(row[0]) in ("price", "attributes")
+
+    for top in (at, at - 1) if is_level(rows[at]) else ():
+        if 0 <= top < len(rows) - 1 and all(is_level(row) for row in rows[top : top + 2]):
+            # A workbook merges the cells of the upper row.
+            upper = pd.Series(rows[top][1:]).replace("", None).ffill().fillna("")
+            levels = [list(upper), list(rows[top + 1][1:])]
+            if any(all(is_known(cell) for cell in level[:2]) for level in levels) and not any(
+                is_known(cell, "date") for cell in rows[at][1:3]
+            ):
+                labelled = len(rows) > top + 2 and not any(rows[top + 2][1:])
+                return pd.MultiIndex.from_arrays([["date", *levels[0]], ["", *levels[1]]]), top + 2 + labelled
+    return pd.Index(rows[at]), at + 1

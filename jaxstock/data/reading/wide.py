@@ -1,0 +1,83 @@
+"""Turning a table with tickers side by side into one with a row for each ticker and bar."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.data import limits
+from jaxstock.data.reading.columns import is_known, is_unnamed, plain
+from jaxstock.data.reading.options import Reading
+from jaxstock.data.reading.sheets import Sheet
+from jaxstock.errors import require
+
+Pairs = list[tuple[str, str]]  # each column's field and ticker
+
+_FIELDS = ("open", "high", "low", "close", "adj_close", "volume")
+_TICKER = re.compile(r"[A-Z0-9^][A-Z0-9.\-=^:&_/ ]*( Equity)?")
+
+
+def lengthened(sheet: Sheet, reading: Reading) -> tuple[Sheet, list[str]]:
+    """The sheet as it is, unless it is wide; and notes. A wide one's first column is its dates."""
+    header, notes = sheet.cells.columns, []
+    if isinstance(header, pd.MultiIndex):
+        require(header.nlevels == 2, f"{sheet.name} has more than two levels of column names.")
+        pairs = _field_first([(str(upper), str(lower)) for upper, lower in header[1:]])
+    elif len(header) < 2 or not (is_known(header[0], "date") or is_unnamed(header[0]) or plain(header[0]) == plain(reading.named.get("date"))):
+        return sheet, notes
+    elif not (pairs := _joined_names([str(name).strip() for name in header[1:]])):
+        if not _are_tickers([str(name).strip() for name in header[1:]], reading):
+            return sheet, notes
+        pairs = [("close", "" if is_unnamed(name) else str(name).strip()) for name in header[1:]]
+        notes.append(f"Each column of {sheet.name} was read as the closes of a ticker.")
+
+    position = {pair: at for at, pair in enumerate(pairs, 1) if pair[1]}
+    require(len(position) == sum(bool(ticker) for _, ticker in pairs), f"{sheet.name} has a column twice.")
+    fields, tickers = (list(dict.fromkeys(part)) for part in zip(*position, strict=True)) if position else ([], [])
+    require(tickers, f"{sheet.name} names no ticker above its columns.")
+    limits.require_rows(sheet.name, len(tickers) * len(sheet.cells))
+    columns = [column for _, column in sheet.cells.items()]
+    empty = columns[1].where(np.zeros(len(sheet.cells), bool))
+    long = {
+        field: pd.concat(columns[position[field, ticker]] if (field, ticker) in position else empty for ticker in tickers)
+        for field in fields
+    }
+    cells = pd.DataFrame({"date": pd.concat([columns[0]] * len(tickers))} | long)
+    # Before a listing and after a delisting, a ticker's cells are empty. Those are no rows.
+    filled = (cells[fields].notna() & (cells[fields] != "")).any(axis=1).to_numpy()
+    return sheet._replace(cells=cells.assign(ticker=np.repeat(tickers, len(sheet.cells)))[filled]), notes
+
+
+def _is_field(name: str) -> bool:
+    return any(is_known(name, field) for field in _FIELDS)
+
+
+def _field_first(pairs: Pairs) -> Pairs:
+    uppers, lowers = (sum(map(_is_field, level)) for level in zip(*pairs, strict=True))
+    return pairs if uppers >= lowers else [(lower, upper) for upper, lower in pairs]
+
+
+def _joined_names(names: Sequence[str]) -> Pairs:
+    """For names such as `AAPL.Close` or `Close_AAPL`; empty if the names are of no such kind."""
+    if any(map(_is_field, names)):
+        return []
+    field = r"(?P<field>(?i:adj[ ._]?close|adjusted|open|high|low|close|volume))"
+    for pattern in (rf"(?P<ticker>.+?)[ ._]{field}", rf"{field}[ ._](?P<ticker>.+)"):
+        matches = [match for name in names if (match := re.fullmatch(pattern, name))]
+        if len(matches) == len(names) and not all(match["ticker"].lower() in ("adj", "price") for match in matches):
+            return [(match["field"], match["ticker"]) for match in matches]
+    return []
+
+
+def _are_tickers(names: Sequence[str], reading: Reading) -> bool:
+    if reading.named.get("close") == "*":
+        return True
+    names = [name for name in names if not is_unnamed(name)]
+    known = sum(is_known(name) and name not in ("LOW", "OPEN") for name in names)  # two real tickers
+    return (
+        not reading.named.keys() & {*_FIELDS, "ticker"}
+        and known < 0.1 * len(names)
+        and not (len(names) < 20 and set("OHLC") <= set(names))
+        and all(map(_TICKER.fullmatch, names))
+    )
