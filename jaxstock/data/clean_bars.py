@@ -51,7 +51,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     stamps = parse_stamps(table, "date") if repeats.mean() > 0.25 else None
     if stamps is not None and stamps.wall.nunique() == day.max() + 1:
         stamps = None
-    shifted = stamps is None and _to_local_dates(table, rows, stock)
+    shifted = stamps is None and _to_local_dates(table, rows, stock, repeats.any())
     merged = _merge_spellings(rows)
 
     measures = [name for name in MEASURES if name in table.cells]
@@ -72,7 +72,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
         copies = _exact_copies(table, rows.assign(date=stamps.utc.fillna(stamps.wall)) if stamps else rows)
     counts = {
         "rows repeat another row exactly and were dropped": len(copies),
-        "daily bars are stamped on the evening before in UTC, and were moved to their own day": shifted,
+        "daily bars are stamped on the evening before, in another zone, and were moved to their own day": shifted,
         "tickers are spelt in more than one letter case, and each was read as one stock": merged,
     }
     notes += [f"{count:,} {what}." for what, count in counts.items() if count]
@@ -81,20 +81,25 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     return CleanBars(table.name, rows.drop(index=copies), stamps, notes)
 
 
-def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray) -> int:
-    """East of Greenwich a day starts on the evening before in UTC. Returns how many rows moved.
+def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray, repeats: bool) -> int:
+    """Moves daily bars whose midnight was saved in a zone further west. Returns how many moved.
 
-    That shows as a stock that trades from Sunday to Thursday, late in the UTC day.
+    That shows as a stock that trades from Sunday to Thursday, late in the UTC day; or as one
+    stamped at midnight in winter and at 23:00 in summer.
     """
-    weekday = rows["date"].dt.day_of_week.to_numpy()
-    sundays, fridays = (np.bincount(stock, weekday == day) for day in (6, 4))
-    suspect = (sundays > 10 * fridays)[stock]
-    if not suspect.any():
+    weekday = rows["date"].dt.day_of_week
+    if not (repeats or (weekday == 6).any()):
         return 0
-    stamps = parse_stamps(table, "date")
-    late = (stamps.utc == stamps.wall) & (stamps.utc.dt.hour >= 13) & (stamps.utc.dt.minute % 30 == 0)
-    rows.loc[suspect & late, "date"] += pd.Timedelta(days=1)
-    return int((suspect & late).sum())
+
+    def count(holds: pd.Series) -> np.ndarray:
+        return np.bincount(stock, holds)[stock]
+
+    wall, utc, _ = parse_stamps(table, "date", strict=False)
+    hour = (wall - wall.dt.normalize()) / pd.Timedelta(hours=1)
+    eastern = (count(weekday == 6) > 10 * count(weekday == 4)) & (utc == wall) & (hour >= 13) & (hour % 0.5 == 0)
+    moved = eastern | ((hour == 23) & (count(hour == 0) > 0))
+    rows.loc[moved, "date"] += pd.Timedelta(days=1)
+    return int(moved.sum())
 
 
 def _merge_spellings(rows: pd.DataFrame) -> int:

@@ -116,7 +116,7 @@ def find_columns(
         claim(meaning, whole, [plain(named[meaning])])
     # `Close (adjusted)` is claimed whole before `Close (USD)` is without its unit.
     for meaning in sorted((m for m in wanted if m in _ALIASES), key=lambda m: m != "adj_close"):
-        for alias in _ALIASES[meaning]:
+        for alias in (alias for alias in _ALIASES[meaning] if alias in whole or alias in without_units):
             claim(meaning, whole, [alias])
             claim(meaning, without_units, [alias])
     return positions

@@ -36,7 +36,7 @@ def parse_tickers(table: Table, required: bool = True) -> pd.Series:
     codes, names = distinct_cells(column.to_frame())
     if pd.api.types.is_float_dtype(column):
         names = names.str.removesuffix(".0")
-    names = names.str.replace(r"^'([\d=+\-@].*)$|^=\"(.+)\"$", r"\1\2", regex=True)
+    names = names.str.normalize("NFKC").str.replace(r"^'([\d=+\-@].*)$|^=\"(.+)\"$", r"\1\2", regex=True)
     return pd.Series(names.array.take(codes[0], allow_fill=True), column.index)
 
 
@@ -51,6 +51,8 @@ def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
         written = [name for name in columns if not pd.api.types.is_numeric_dtype(cells[name])]
 
     codes, text = distinct_cells(cells[written].astype("str"))
+    if not text.str.isascii().all():
+        text = text.str.normalize("NFKC")
     text = text.str.replace(_DECORATION, "", regex=True).str.replace("−", "-")
     scale, scaled = np.ones(len(text)), text.str.contains(r"[^\d.,]\.?$").to_numpy()
     suffixes = text[scaled].str.replace(rf"^.*?{_MULTIPLE.removeprefix('(?i)')}", r"\2", regex=True, case=False)

@@ -2,12 +2,13 @@
 
 import csv
 import io
+import itertools
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
+import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -28,8 +29,9 @@ SUFFIXES = (*_TEXT, *_COMPRESSED, *_PARQUET, *_WORKBOOKS)
 
 _SEPARATORS = ",;\t|"
 _CELL_BREAK = re.compile(f"[{_SEPARATORS}]")
+_LETTER = re.compile(r"[^\W\d_]")
 _HEADER_SEARCH_LINES = 50
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "cp1252"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "gb18030", "cp932", "cp949"]
 _CHUNK_BYTES = 1 << 24
 _MEMORY_PER_BYTE = 6  # of text, until its cells are numbers
 
@@ -54,11 +56,11 @@ def read_sheets(path: Path, reading: Reading) -> list[Sheet]:
     try:
         if suffix in _PARQUET:
             limits.require_rows(str(path), pyarrow.parquet.read_metadata(path).num_rows)
-            return [frame_sheet(str(path), pd.read_parquet(path), title)]
+            return [frame_sheet(str(path), pd.read_parquet(path, to_pandas_kwargs={"date_as_object": False}), title)]
         if suffix in _WORKBOOKS:
             return _read_workbook(path, title, reading)
         return [Sheet(str(path), "line", _read_text(path, reading), title)]
-    except (OSError, UnicodeError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
+    except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
@@ -106,10 +108,14 @@ def _codec(path: Path) -> str | None:
 
 
 def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
-    encodings = [reading.encoding] if reading.encoding else _ENCODINGS
-    decoded = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=encodings).best()
-    require(decoded is not None, f"{path} is not text in {' or '.join(encodings)}. Name its --encoding.")
-    text = str(decoded)
+    data = _read_bytes(path)
+    # Rows of plain numbers say nothing of the encoding, and would drown the few that do.
+    telling = itertools.islice((line for line in io.BytesIO(data) if not line.isascii() or 0 in line), 1000)
+    encoding = reading.encoding or chardet.detect(b"".join(telling), include_encodings=_ENCODINGS)["encoding"]
+    try:
+        text = data.decode(str(encoding)).removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        raise InputError(f"{path} is not text in {encoding or 'a usual encoding'}. Name its --encoding.") from None
     lines = re.split(r"\r\n?|\n", text[: 1 << 24], maxsplit=_HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]
     split = [_CELL_BREAK.split(line) for line in lines]
     at = _header_row(split, reading)
@@ -132,7 +138,7 @@ def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
 
     columns = [str(position) for position in range(len(header))]
     frame = pyarrow.csv.read_csv(
-        io.BytesIO(text.encode() + b"\n\n"),
+        pa.BufferReader(text.encode() + b"\n"),
         # Rows are only numbered when read by one thread.
         pyarrow.csv.ReadOptions(skip_rows=above, column_names=columns, use_threads=False, block_size=_CHUNK_BYTES),
         pyarrow.csv.ParseOptions(
@@ -147,9 +153,10 @@ def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
             f"{path}, line {row.number}: {row.actual_columns} cells under a header of "
             f"{len(header)}, with {separator!r} between them.",
         )
-    numbers = np.arange(len(frame) + len(ragged)) + above + 1
-    numbers = numbers[~np.isin(numbers, [row.number for row in ragged])]
-    return frame.set_axis(header, axis=1).set_axis(numbers)
+    skipped = np.array([row.number for row in ragged], int) - above - 1
+    frame.index = np.delete(np.arange(len(frame) + len(ragged)), skipped) + above + 1
+    frame.columns = header
+    return frame
 
 
 def _is_prose(line: str, separator: str) -> bool:
@@ -161,8 +168,9 @@ def _header_row(rows: Sequence[Sequence[str]], reading: Reading) -> int:
     named = {plain(name) for name in reading.named.values()}
 
     def merit(at: int) -> tuple[int, int]:
-        known = {plain(cell) for cell in rows[at][:200] if is_known(cell) or plain(cell) in named}
-        return len(known), sum(plain(cell)[:1].isalpha() for cell in rows[at][:200])
+        words = [cell for cell in rows[at][:200] if _LETTER.search(cell)]
+        known = {plain(cell) for cell in words if is_known(cell) or plain(cell) in named}
+        return len(known), sum(plain(cell)[:1].isalpha() for cell in words)
 
     return max(range(len(rows)), key=merit)
 

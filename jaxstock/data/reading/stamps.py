@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data.reading.dates import TIME_OF_DAY, parse_dates, spelt_out
+from jaxstock.data.reading.spellings import distinct_cells
 from jaxstock.data.reading.tables import Table
 
 # Hours from UTC. Abbreviations with two meanings, such as CST and IST, are left out.
@@ -37,7 +38,7 @@ class Stamps(NamedTuple):
         return converted(self.utc.dt.tz_localize("UTC")).fillna(naive)
 
 
-def parse_stamps(table: Table, column: str) -> Stamps:
+def parse_stamps(table: Table, column: str, strict: bool = True) -> Stamps:
     """Dates with their times of day, which may stand in a `time` column of their own."""
     cells = table.cells[column]
     timed = spelt_out(cells[:1000].dropna().astype("str")).str.contains(TIME_OF_DAY).any()
@@ -50,7 +51,7 @@ def parse_stamps(table: Table, column: str) -> Stamps:
         return Stamps(wall, utc, str(zone) if "/" in str(zone) and "Etc/" not in str(zone) else "")
 
     source = "time" if apart else column
-    text = table.cells[source].astype("str")
+    cell_codes, text = distinct_cells(table.cells[[source]].astype("str"))
     if apart:  # 93000 and 153000, as Stooq and MetaStock write them
         text = text.str.replace(r"^(\d?\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
         text = text.str.replace(r"^(\d?\d)(\d\d)$", r"\1:\2", regex=True)
@@ -58,7 +59,8 @@ def parse_stamps(table: Table, column: str) -> Stamps:
         text = spelt_out(text)
         has_time = text.str.contains(TIME_OF_DAY, na=False)
         text = text.str.replace(r"^.*?[ T]+(\d{1,2}:\d{2})", r"\1", regex=True).where(has_time)
-    codes, distinct = pd.factorize(text.fillna("00:00"))
+    codes, distinct = pd.factorize(pd.concat([text.fillna("00:00"), pd.Series(["00:00"])]))
+    codes = codes[cell_codes[0]]  # an empty cell takes the last
     parts = pd.Series(distinct).str.extract(_CLOCK)
     number = parts[["hour", "minute", "second", "hours", "minutes"]].astype(float)
     hour = number["hour"].mask(
@@ -74,7 +76,7 @@ def parse_stamps(table: Table, column: str) -> Stamps:
         )
 
     table.reject(
-        per_cell(seconds).isna(), source, "has no time like 16:30, 4:30 PM or 16:30:00-05:00"
+        per_cell(seconds).isna() & strict, source, "has no time like 16:30, 4:30 PM or 16:30:00-05:00"
     )
     wall = parse_dates(table, [column])[column] + per_cell(seconds)
     return Stamps(wall, wall - per_cell(offset), "")

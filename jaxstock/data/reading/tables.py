@@ -19,6 +19,7 @@ from jaxstock.data.reading.wide import lengthened
 from jaxstock.errors import InputError, require
 
 OWN = "feature "  # before the name of a user's own column
+_TOTAL = r"(?i)(grand )?(totals?|average|highest):?$|Sum$"
 
 
 class Layout(NamedTuple):
@@ -61,6 +62,7 @@ class Part(NamedTuple):
     place: str
     cells: pd.DataFrame
     headers: dict[str, str]
+    ticker: str  # if no column says
     shares_per_unit: int
     notes: list[str]
 
@@ -79,11 +81,17 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
 
     cells = _stacked([part.cells for part in parts]).apply(_trimmed)
     part_of = np.repeat(np.arange(len(parts)), [len(part.cells) for part in parts])
+    filled = cells.notna().any(axis=1)
+    if any(part.ticker for part in parts):
+        titles = pd.Series([part.ticker or None for part in parts], dtype="str").array.take(part_of)
+        cells["ticker"] = cells["ticker"].astype("str").fillna(pd.Series(titles)) if "ticker" in cells else titles
     key = layout.required[0]
     headers = {part.headers.get(key) for part in parts}
-    cells = cells[cells.notna().any(axis=1) & ~(cells[key].isin(headers) if cells[key].dtype == "str" else np.False_)]
+    if cells[key].dtype == "str":
+        filled &= ~cells[key].isin(headers)
     if layout.role == "bars":
-        cells = _without_footnotes(cells)
+        filled &= ~_remarks(cells)
+    cells = cells if filled.all() else cells[filled]
     if not len(cells):
         raise NoTable(f"{name} has no rows.")
     return Table(
@@ -130,12 +138,13 @@ def _read_parts(source: Source, layout: Layout, reading: Reading) -> tuple[str, 
         return str(source), [part for parts in pool.map(of_file, paths) for part in parts]
 
 
-def _part(sheet: Sheet, layout: Layout, reading: Reading) -> Part:
+def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
     is_bars = layout.role == "bars"
-    sheet, notes = lengthened(sheet, reading) if is_bars else (sheet, [])
+    sheet, notes = lengthened(original, reading) if is_bars else (original, [])
+    named = {} if sheet is not original else reading.named  # a wide table has been given our names
     header, own = list(sheet.cells.columns), {OWN + name: name for name in layout.own}
     wanted = (*layout.required, *layout.optional, *own)
-    found = columns.find_columns(sheet.name, header, wanted, reading.named | own)
+    found = columns.find_columns(sheet.name, header, wanted, named | own)
     if is_bars and "date" not in found and header and columns.is_unnamed(header[0]):
         found["date"] = 0
     if "adj_close" in found and "close" not in found:
@@ -149,22 +158,20 @@ def _part(sheet: Sheet, layout: Layout, reading: Reading) -> Part:
         names = sheet.cells.iloc[:, found["ticker"]].astype("str").replace("", None).dropna().unique()
         if len(names) == 1 and not names[0].isupper():
             del found["ticker"]
-    _require_columns(sheet, layout, reading, found, absent_ok=("ticker",) if by_title else ())
+    _require_columns(sheet, layout, named, found, absent_ok=("ticker",) if by_title else ())
 
     cells = sheet.cells.iloc[:, list(found.values())].set_axis(list(found), axis=1)
-    if "ticker" not in found:
-        cells = cells.assign(ticker=pd.Series(ticker_of(sheet.title), cells.index, "str").where(_filled(cells)))
-    if not _filled(cells[:1000]).any() and not _filled(cells).any():
+    if len(cells) < 100 and cells.isin([""]).all(axis=None):
         raise NoTable(f"{sheet.name} has no rows.")
     unit = columns.shares_per_unit(header, found["volume"]) if "volume" in found else 1
     if unit != 1:
         notes.append(f"The volume in {sheet.name} counts lots of {unit:,} shares, and was multiplied out.")
     headers = {name: str(header[at]).strip() for name, at in found.items()}
-    return Part(f"{sheet.name}, {sheet.unit}", cells, headers, unit, notes)
+    return Part(f"{sheet.name}, {sheet.unit}", cells, headers, "" if "ticker" in found else ticker_of(sheet.title), unit, notes)
 
 
 def _require_columns(
-    sheet: Sheet, layout: Layout, reading: Reading, found: dict[str, int], absent_ok: Sequence[str]
+    sheet: Sheet, layout: Layout, named: dict[str, str], found: dict[str, int], absent_ok: Sequence[str]
 ) -> None:
     header = [str(name) for name in sheet.cells.columns]
     has = f"It has {', '.join(header[:20])}."
@@ -173,24 +180,21 @@ def _require_columns(
         # Among many files, one without dates is a list or a note, and one with scores is an output.
         is_other = layout.required[0] in missing or {"score", "p_high", "side"} & set(header)
         advice = f" Say which is which with --columns {missing[0]}=HEADER." if missing[0] in columns.MEANINGS else ""
+        if missing == ["close"]:
+            advice += " If each column is a ticker's closes, say --columns 'close=*'."
         if not "".join(header).isascii():
             advice += " If those names look garbled, name the --encoding."
         raise (NoTable if is_other else InputError)(
             f"{sheet.name} has no {' or '.join(repr(name.removeprefix(OWN)) for name in missing)} column. {has}{advice}"
         )
     plain = [columns.plain(name) for name in header]
-    for meaning, name in reading.named.items():
+    for meaning, name in named.items():
         # The tickers' column may be named for another table. Any other is named for this one.
         require(
-            meaning not in (*layout.required, *layout.optional) or meaning in ("ticker", "time") or name == "*"
+            meaning not in (*layout.required, *layout.optional) or meaning in ("ticker", "time")
             or columns.plain(name) in plain,
             f"{sheet.name} has no column {name!r}, which --columns names. {has}",
         )
-
-
-def _filled(cells: pd.DataFrame) -> pd.Series:
-    first, second = (cells.iloc[:, at] for at in (0, -1))
-    return (first.notna() & (first != "")) | (second.notna() & (second != ""))
 
 
 def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -207,16 +211,18 @@ def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def _trimmed(column: pd.Series) -> pd.Series:
     if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
         text = column.astype("str").str.strip()
-        return text.mask(text == "")
+        return text.mask(blank) if (blank := text == "").any() else text
     return column
 
 
-def _without_footnotes(cells: pd.DataFrame) -> pd.DataFrame:
-    """Drops rows that hold only a remark, and rows of totals."""
-    prices = cells.drop(columns=["date", "ticker", "time"], errors="ignore")
-    remarks = prices.isna().all(axis=1)
-    for key in ("date", "ticker"):
-        if cells[key].dtype == "str":
-            undated = True if key == "date" else cells["date"].isna()
-            remarks |= undated & cells[key].str.match(r"(?i)(grand )?(totals?|sum|average|highest)\b", na=False)
-    return cells[~remarks]
+def _remarks(cells: pd.DataFrame) -> pd.Series:
+    """Footnotes, rows of units and rows of totals."""
+    remarks = cells.drop(columns=["date", "ticker", "time"], errors="ignore").isna().all(axis=1)
+    if cells["date"].dtype == "str":
+        undated = cells[~cells["date"].str.contains(r"\d", na=False)].astype("str")
+        has_number = undated["close"].str.contains(r"\d", na=False)
+        remarks[undated.index] |= ~has_number | undated["date"].str.match(_TOTAL, na=False)
+    if cells["ticker"].dtype == "str":
+        totals = cells["ticker"][cells["ticker"].str.match(_TOTAL, na=False)]
+        remarks[totals.index] |= ~totals.duplicated(keep=False)  # Total is a company too
+    return remarks

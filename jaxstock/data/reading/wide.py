@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data import limits
-from jaxstock.data.reading.columns import is_known, is_unnamed, plain
+from jaxstock.data.reading.columns import find_columns, is_known, is_unnamed
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.reading.sheets import Sheet
 from jaxstock.errors import require
@@ -19,18 +19,22 @@ _TICKER = re.compile(r"[A-Z0-9^][A-Z0-9.\-=^:&_/ ]*( Equity)?")
 
 
 def lengthened(sheet: Sheet, reading: Reading) -> tuple[Sheet, list[str]]:
-    """The sheet as it is, unless it is wide; and notes. A wide one's first column is its dates."""
-    header, notes = sheet.cells.columns, []
+    """The sheet as it is, unless it is wide; and notes."""
+    header, dates, notes = sheet.cells.columns, 0, []
     if isinstance(header, pd.MultiIndex):
         require(header.nlevels == 2, f"{sheet.name} has more than two levels of column names.")
-        pairs = _field_first([(str(upper), str(lower)) for upper, lower in header[1:]])
-    elif len(header) < 2 or not (is_known(header[0], "date") or is_unnamed(header[0]) or plain(header[0]) == plain(reading.named.get("date"))):
-        return sheet, notes
-    elif not (pairs := _joined_names([str(name).strip() for name in header[1:]])):
-        if not _are_tickers([str(name).strip() for name in header[1:]], reading):
+        pairs = _field_first([(str(upper).strip(), str(lower).strip()) for upper, lower in header[1:]])
+    else:
+        found = find_columns(sheet.name, list(header), ["date"], reading.named)
+        dates = found.get("date", 0)
+        names = [str(name).strip() for name in header.delete(dates)] if len(header) else []
+        if not names or not (found or is_unnamed(header[0])):
             return sheet, notes
-        pairs = [("close", "" if is_unnamed(name) else str(name).strip()) for name in header[1:]]
-        notes.append(f"Each column of {sheet.name} was read as the closes of a ticker.")
+        if not (pairs := _joined_names(names)):
+            if not _are_tickers(names, reading):
+                return sheet, notes
+            pairs = [("close", "" if is_unnamed(name) else name) for name in names]
+            notes.append(f"Each column of {sheet.name} was read as the closes of a ticker.")
 
     position = {pair: at for at, pair in enumerate(pairs, 1) if pair[1]}
     require(len(position) == sum(bool(ticker) for _, ticker in pairs), f"{sheet.name} has a column twice.")
@@ -38,6 +42,7 @@ def lengthened(sheet: Sheet, reading: Reading) -> tuple[Sheet, list[str]]:
     require(tickers, f"{sheet.name} names no ticker above its columns.")
     limits.require_rows(sheet.name, len(tickers) * len(sheet.cells))
     columns = [column for _, column in sheet.cells.items()]
+    columns.insert(0, columns.pop(dates))
     empty = columns[1].where(np.zeros(len(sheet.cells), bool))
     long = {
         field: pd.concat(columns[position[field, ticker]] if (field, ticker) in position else empty for ticker in tickers)
