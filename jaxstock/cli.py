@@ -62,7 +62,25 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument("--out", required=True, help="a folder for each model's run and the comparison")
     sweep.add_argument("--only", nargs="+", metavar="NAME", help="the models to run (default: all)")
 
-    for command in (train, predict):
+    compare = _command(top, "compare", "compare runs on their common days and stocks")
+    compare.add_argument("runs", nargs="+", metavar="RUN", help="the first is tested against the others")
+    compare.add_argument("--out", help="a folder for the report")
+    compare.add_argument("--fill", help="next_open, next_close or same_close (default: the runs' own, if they agree)")
+    compare.add_argument("--data", help="only for run folders of format 1, which keep no prices")
+
+    backtest = _command(top, "backtest", "measure and trade a run's scores, or your own", setting="portfolio.capital=1e8")
+    backtest.add_argument("--out", help="a folder for the report")
+
+    trade = _command(top, "trade", "list the orders for today's scores; it sends nothing", setting="portfolio.stocks=30")
+    trade.add_argument("--holdings", metavar="FILE", help="a table of ticker and shares (default: none)")
+    trade.add_argument("--cash", type=float, help="besides the holdings, in the prices' currency")
+    trade.add_argument("--out", help="a .csv or .parquet file for the orders")
+
+    for command in (backtest, trade):
+        command.add_argument("scores", metavar="RUN|SCORES", help="a run folder, or a file of date, ticker and score")
+        command.add_argument("--data", help=_DATA_HELP)
+        command.add_argument("--volume", metavar="RUN", help="a run that forecasts volume (default: a trailing mean)")
+    for command in (train, predict, trade):
         command.add_argument("--model", metavar="FILE.py:CLASS", help="your own model")
     _add_data_commands(top.add_parser("data", help="check, convert or download data"))
     return parser

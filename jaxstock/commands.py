@@ -10,22 +10,21 @@ from jaxstock.errors import require
 
 
 def train(options: Namespace) -> None:
-    from jaxstock.report.terminal import print_summary
+    from jaxstock.report.summary import summarise
+    from jaxstock.report.terminal import print_page
 
     _start_jax()
     run = jaxstock.train(
         options.config, options.data, options.out, overrides=options.overrides, model=_model(options), reading=_reading(options)
     )
-    print_summary(run.config, run.manifest, run.metrics, run.path)
+    print_page(summarise(run.config, run.manifest, run.metrics), run.path / "report.html")
 
 
 def predict(options: Namespace) -> None:
-    from jaxstock.report.export import check_destination, write_table
+    from jaxstock.report.export import write_table
     from jaxstock.report.terminal import print_scores
 
-    out = options.out and Path(options.out).expanduser()
-    if out:
-        check_destination(out)
+    out = _destination(options, {"phase"})
     _start_jax(devices=1)  # a day's scores take less time than compiling for several would
     run = jaxstock.load_run(options.run, _model(options))
     scores = run.predict(options.data, options.date, reading=_reading(options))
@@ -42,7 +41,38 @@ def sweep(options: Namespace) -> None:
         options.config, options.data, options.out, overrides=options.overrides, only=options.only, reading=_reading(options)
     )
     out = Path(options.out).expanduser() / "comparison"
-    print_page(jaxstock.compare(runs, out).page(), out / "report.html")
+    print_page(jaxstock.compare(runs, out).page, out / "report.html")
+
+
+def compare(options: Namespace) -> None:
+    from jaxstock.report.terminal import print_page
+
+    result = jaxstock.compare(options.runs, options.out, fill=options.fill, data=options.data, reading=_reading(options))
+    print_page(result.page, options.out and Path(options.out) / "report.html")
+
+
+def backtest(options: Namespace) -> None:
+    from jaxstock.report.terminal import print_page
+
+    result = jaxstock.backtest(
+        options.scores, options.data, options.out, volume=options.volume, reading=_reading(options), overrides=options.overrides
+    )
+    print_page(result.page, options.out and Path(options.out) / "report.html")
+
+
+def trade(options: Namespace) -> None:
+    from jaxstock.report.export import write_table
+    from jaxstock.report.terminal import print_orders
+
+    out = _destination(options, {"side", "shares_after"})
+    _start_jax(devices=1)
+    orders = jaxstock.trade(
+        options.scores, options.data, options.holdings, cash=options.cash, volume=options.volume,
+        reading=_reading(options), model=_model(options), overrides=options.overrides,
+    )
+    if out:
+        write_table(orders, out)
+    print_orders(orders, out)
 
 
 def check(options: Namespace) -> None:
@@ -79,6 +109,15 @@ def download(options: Namespace) -> None:
         f"{len(failed):,} of {len(updates):,} tickers were not updated, such as "
         f"{', '.join(failed[:5])}. Their files are as they were.",
     )
+
+
+def _destination(options: Namespace, marks: set[str]) -> Path | None:
+    from jaxstock.report.export import check_destination
+
+    if not options.out:
+        return None
+    check_destination(path := Path(options.out).expanduser(), marks)
+    return path
 
 
 def _start_jax(devices: int | None = None) -> None:

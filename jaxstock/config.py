@@ -20,9 +20,11 @@ from jaxstock.data.simulator import SimulationSettings
 from jaxstock.data.volume.slots import VolumeSettings
 from jaxstock.errors import InputError, require, require_choice
 from jaxstock.evaluation.backtest import BacktestSettings
+from jaxstock.evaluation.portfolio import PortfolioSettings
 from jaxstock.models import MODELS, Model
 from jaxstock.models.forecaster import Estimator, Forecaster
 from jaxstock.models.ranker import Ranker, RankingEstimator
+from jaxstock.models.risk import RiskSettings
 from jaxstock.training.trainer import TrainSettings
 
 ConfigSource: TypeAlias = str | Path | ConfigDict | Mapping[str, Any]
@@ -86,6 +88,8 @@ class RankingSettings(Settings):
     model: Ranker | RankingEstimator
     data: DataSettings
     backtest: BacktestSettings
+    portfolio: PortfolioSettings
+    risk: RiskSettings
 
 
 @dataclasses.dataclass(frozen=True)

@@ -124,7 +124,7 @@ def _run_study(
                 log.warning(note)
                 told.add(note)
         outputs = ("predictions.parquet", "outcomes.parquet", "report.html", "metrics.json")
-        if all((folder.path / name).exists() for name in outputs) and not study.missing(folder):
+        if all((folder.path / name).exists() for name in outputs) and not any(stage.missing(folder) for stage in study.stages):
             log.warning("%s already holds this study.", folder.path)
             return folder.path
         with training_progress(progress) as on_progress:

@@ -40,7 +40,7 @@ class CleanBars(NamedTuple):
 
 
 def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -> CleanBars:
-    layout = Layout("bars", ("date", "ticker", "close"), ("open", "high", "low", "adj_close", "volume", "time"), tuple(features))
+    layout = Layout("bars", ("date", "ticker", "close"), ("open", "high", "low", "adj_close", "volume", "time"), tuple(features), cell="close")
     table = read_table(beside(source, "bars") or source, layout, reading)
     rows = parse_dates(table, ["date"]).assign(ticker=parse_tickers(table))
     table.reject(rows["date"].isna(), "date", "is not a date")

@@ -8,7 +8,13 @@ from jaxtyping import Array, Bool, Float, Int
 
 from jaxstock.data.market import Market, Mask
 from jaxstock.data.panel import DataSettings, Panel, pad_stocks
-from jaxstock.data.relations import STAND_IN_SECTORS, lead_lag_hyperedges, predefined_hyperedges
+from jaxstock.data.relations import (
+    STAND_IN_SECTORS,
+    lead_lag_groups,
+    numbered_from,
+    peer_groups,
+    predefined_hyperedges,
+)
 from jaxstock.errors import require
 from jaxstock.ops.mixture import Mixture
 
@@ -55,25 +61,33 @@ def fit_window(market: Market, panel: Panel, days: range, settings: DataSettings
         "trade at changing prices, be in the universe (data.universe) and miss at most "
         f"{settings.max_missing:.0%} of its days (data.max_missing).",
     )
-    # The floor serves a market so thin that nearly all its returns are zero.
-    threshold = np.maximum(np.quantile(np.abs(sample), _JUMP_QUANTILE), np.float32(1e-4))
+    threshold = jump_threshold(returns, rows)
     edge_of = predefined_hyperedges(
         returns[:, : len(market.tickers)],
         market.sectors,
         settings.clusters,
         settings.cluster_correlation,
     )
-    if settings.lead_lag:
-        first_edge = settings.clusters + max(len(set(market.sectors or ())), STAND_IN_SECTORS)
-        edge_of = np.vstack([edge_of, lead_lag_hyperedges(returns[:, : len(market.tickers)], first_edge)])
+    # A new listing may bring its sector, so every sector keeps its number.
+    sectors_end = settings.clusters + max(len(set(market.sectors or ())), STAND_IN_SECTORS)
+    for wanted, cluster in ((settings.peer_groups, peer_groups), (settings.lead_lag, lead_lag_groups)):
+        if wanted:
+            groups = cluster(returns[:, : len(market.tickers)])
+            edge_of = np.vstack([edge_of, numbered_from(max(sectors_end, edge_of.max() + 1), groups)])
     jumps = sample[np.abs(sample) > threshold] / threshold
     return Fitted(
         scaling=fit_scaling(panel.features[window], rows, tail=0.01),
-        jump_threshold=np.asarray(threshold, np.float32),
+        jump_threshold=threshold,
         mixture=fit_mixture(jumps.clip(-_MAX_JUMP, _MAX_JUMP), settings.mixture_components),
         edge_of=pad_stocks(edge_of, -1),
         trainable=trainable,
     )
+
+
+def jump_threshold(returns: Float[np.ndarray, "day stock"], rows: Mask) -> Float[np.ndarray, ""]:
+    sizes = np.abs(returns[rows & ~np.isnan(returns)])
+    # The floor serves a market so thin that nearly all its returns are zero.
+    return np.asarray(max(np.quantile(sizes, _JUMP_QUANTILE) if len(sizes) else 0, 1e-4), np.float32)
 
 
 def fit_mixture(sizes: Float[np.ndarray, " jump"], components: int) -> Mixture:

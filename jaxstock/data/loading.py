@@ -16,6 +16,7 @@ from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.folders import Source, beside
 from jaxstock.data.reading.numbers import parse_tickers
 from jaxstock.data.reading.options import Reading
+from jaxstock.data.reading.sheets import NoRows
 from jaxstock.data.reading.spellings import NO_VALUE
 from jaxstock.data.reading.tables import Layout, Table, read_table
 from jaxstock.data.sessions import SessionSettings, daily_sessions
@@ -46,7 +47,12 @@ def load_market(
 
 def table_beside(data: Source, given: Source | None, layout: Layout, reading: Reading) -> Table | None:
     source = beside(data, layout.role) if given is None else given
-    return None if source is None else read_table(source, layout, reading)
+    try:
+        return None if source is None else read_table(source, layout, reading)
+    except NoRows:
+        if layout is NEWS:  # a quiet night
+            return None
+        raise
 
 
 def with_sessions_and_news(

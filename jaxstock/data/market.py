@@ -61,6 +61,14 @@ class Market:
     def periods_per_year(self) -> float:
         return (len(self.dates) - 1) * 365.25 / max((self.dates[-1] - self.dates[0]).days, 1)
 
+    @property
+    def quotes(self) -> Grid:
+        return self.close if self.quoted is None else self.quoted
+
+    def traded_value(self) -> Grid:
+        """In the prices' currency. A repaired split changed the volume, but not the quotes."""
+        return self.quotes * self.volume / self.split_ratios(self.dates + pd.Timedelta(hours=1))
+
     def universe(self, members_only: bool) -> Mask:
         """The stocks to score: those known on each day to be tradable."""
         if members_only and self.members is not None:

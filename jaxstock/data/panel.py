@@ -1,7 +1,6 @@
 """The one unscaled panel that all runs share."""
 
 import dataclasses
-import itertools
 import zlib
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, UInt32
 
 from jaxstock.data import features, limits
-from jaxstock.data.market import Market, forward_returns
+from jaxstock.data.market import Grid, Market, lagged
 from jaxstock.data.ranks import daily_ranks
 from jaxstock.errors import require, require_at_least, require_choice
 
@@ -24,11 +23,14 @@ class DataSettings:
     universe: str = "all"
     max_missing: float = 0.2
     year_long_features: bool = False
+    residual_features: bool = False
     rank_features: bool = False
     rank_labels: bool = False
+    label_from_open: float = 0.0
     mixture_components: int = 5
     clusters: int = 20
     cluster_correlation: float = 0.6
+    peer_groups: bool = False
     lead_lag: bool = False
     own_features: str = ""
 
@@ -36,6 +38,7 @@ class DataSettings:
         require_choice("data.universe", self.universe, ("all", "members"))
         require_at_least(1, "data", self, "horizon", "mixture_components")
         require_at_least(0, "data", self, "clusters", "max_missing")
+        require(0 <= self.label_from_open <= 1, "data.label_from_open must be from 0 to 1.")
         require(abs(self.cluster_correlation) <= 1, "data.cluster_correlation must be within ±1.")
 
     @property
@@ -44,7 +47,7 @@ class DataSettings:
 
     @property
     def lookback(self) -> int:
-        return features.YEAR_LONG_LOOKBACK if self.year_long_features else features.PAPER_LOOKBACK
+        return features.YEAR_LONG_LOOKBACK if self.year_long_features or self.residual_features else features.PAPER_LOOKBACK
 
 
 class Panel(NamedTuple):
@@ -59,27 +62,37 @@ class Panel(NamedTuple):
     day_ids: UInt32[np.ndarray, " day"]
 
 
+def named_features(market: Market, settings: DataSettings) -> features.Features:
+    universe = market.universe(settings.members_only)
+    yield from features.paper_features(market)
+    if settings.year_long_features:
+        yield from features.year_long_features(market, universe)
+    if settings.residual_features:
+        yield from features.residual_features(market, universe)
+    yield from ((name, pd.DataFrame(market.features[name])) for name in listed(settings.own_features))
+
+
 def build_panel(market: Market, settings: DataSettings) -> Panel:
     # Each feature stands twice while they are stacked, and again on the devices.
-    count = 16 + 8 * settings.year_long_features + len(market.features)
+    count = 16 + 8 * settings.year_long_features + 12 * settings.residual_features + len(market.features)
     limits.require_memory(market.source, market.close.size * (12 * count + 100))
     universe = market.universe(settings.members_only)
-    named = features.paper_features(market)
-    if settings.year_long_features:
-        named = itertools.chain(named, features.year_long_features(market, universe))
-    own = [(name, pd.DataFrame(market.features[name])) for name in listed(settings.own_features)]
-    named = itertools.chain(named, own)
 
     def prepared(feature: np.ndarray) -> np.ndarray:
         # Rounding first keeps what float64 leaves of a zero from breaking ties in the ranks.
         values = np.where(np.isfinite(feature), feature.round(12), np.nan).astype(np.float32)
         return padded_floats(daily_ranks(values, universe) if settings.rank_features else values)
 
-    labels = forward_returns(market.close, settings.horizon)
-    if settings.rank_labels:
-        labels = daily_ranks(labels, universe) * np.sqrt(12)  # unit variance
+    def label(entry: Grid) -> Grid:
+        returns = lagged(market.close, -settings.horizon) / entry - 1
+        # Ranks are given unit variance.
+        return daily_ranks(returns, universe) * np.sqrt(12) if settings.rank_labels else returns
+
+    labels = label(market.close)
+    if settings.label_from_open and market.has_opens:
+        labels += settings.label_from_open * (label(lagged(market.open, -1)) - labels)
     return Panel(
-        features=np.stack([prepared(frame.to_numpy()) for _, frame in named], 1),
+        features=np.stack([prepared(frame.to_numpy()) for _, frame in named_features(market, settings)], 1),
         market=features.market_series(market, universe),
         returns=padded_floats(market.returns()),
         labels=padded_floats(labels),

@@ -13,6 +13,7 @@ Groups = Int[np.ndarray, " stock"]  # -1: in no group
 Correlations = Float[np.ndarray, "stock stock"]
 
 _MIN_OVERLAP = 10
+_PEER_GROUP_SIZES = (4, 16)
 _LEAD_LAGS = (1, 2, 3, 5)
 STAND_IN_SECTORS = 11
 
@@ -36,7 +37,34 @@ def predefined_hyperedges(
     return edge_of
 
 
-def lead_lag_hyperedges(returns: Grid, first_edge: int) -> Int[np.ndarray, "lag stock"]:
+def peer_groups(returns: Grid) -> Int[np.ndarray, "size stock"]:
+    """Groups of about 4 and 16 stocks that move together once the market's move is taken out.
+
+    Raw correlations would mostly group stocks by their beta.
+    """
+    groups = np.full((len(_PEER_GROUP_SIZES), returns.shape[1]), -1, np.int32)
+    seen = np.isfinite(returns).sum(0) >= _MIN_OVERLAP
+    if seen.sum() < 2:
+        return groups
+    known, own = np.isfinite(returns[:, seen]), np.nan_to_num(returns[:, seen].astype(float))
+    index = known * (own.sum(1) / np.maximum(known.sum(1), 1))[:, None]
+    residuals = own - index * (own * index).sum(0) / np.maximum((index**2).sum(0), 1e-12)
+    # One shared crash should not make two stocks peers.
+    residuals = (residuals / np.maximum(np.sqrt((residuals**2).sum(0) / known.sum(0)), 1e-12)).clip(-4, 4)
+    distances = squareform(1 - _cosines(residuals), checks=False)
+    tree = hierarchy.linkage(np.sqrt(distances), "ward")
+    for slot, size in enumerate(_PEER_GROUP_SIZES):
+        groups[slot, seen] = hierarchy.fcluster(tree, max(seen.sum() // size, 1), "maxclust") - 1
+    return groups
+
+
+def numbered_from(first_edge: int, groups: Int[np.ndarray, "slot stock"]) -> Int[np.ndarray, "slot stock"]:
+    """Gives the groups of each slot, which all start at 0, numbers of their own."""
+    starts = first_edge + np.r_[0, (groups.max(1) + 1).cumsum()[:-1]]
+    return np.where(groups >= 0, groups + starts[:, None], -1).astype(np.int32)
+
+
+def lead_lag_groups(returns: Grid) -> Int[np.ndarray, "lag stock"]:
     """Four clusterings of stocks that lead and follow alike, over up to 1, 2, 3 and 5 days.
 
     A stock's profile is its cross-correlation with each other's later returns, less that with
@@ -53,8 +81,8 @@ def lead_lag_hyperedges(returns: Grid, first_edge: int) -> Int[np.ndarray, "lag 
         leads += unit[:-lag].T @ unit[lag:]
         if lag in _LEAD_LAGS:
             slot, profiles = _LEAD_LAGS.index(lag), leads - leads.T
-            distances = squareform(1 - correlations(profiles), checks=False)
-            edge_of[slot, seen] = first_edge + slot * STAND_IN_SECTORS + _broad_clusters(distances)
+            distances = squareform(1 - _cosines(profiles), checks=False)
+            edge_of[slot, seen] = _broad_clusters(distances)
     return edge_of
 
 
@@ -77,6 +105,11 @@ def correlations(returns: Grid) -> Correlations:
     defined = (overlap >= _MIN_OVERLAP) & (spread > 0) & (spread.T > 0)
     scale = np.sqrt(np.where(defined, spread * spread.T, np.inf))
     return (covariance / scale).clip(-1, 1)
+
+
+def _cosines(columns: np.ndarray) -> Correlations:
+    unit = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
+    return (unit.T @ unit).clip(-1, 1)
 
 
 def _tight_clusters(distances: np.ndarray, count: int, min_correlation: float) -> Groups:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from jaxstock.data.market import Grid, Market, Mask, forward_returns
 from jaxstock.errors import require_at_least, require_choice
@@ -45,22 +45,28 @@ class Ledger(NamedTuple):
     dates: pd.DatetimeIndex  # on which the period ends
     gross: Daily
     traded: Daily  # value bought plus value sold, as a share of equity
+    charges: Daily | float = 0.0  # market impact and the fee for borrowing, likewise
 
     def net(self, cost_bps: float) -> Daily:
-        return (1 - cost_bps / 1e4 * self.traded) * (1 + self.gross) - 1
+        return np.maximum(1 - cost_bps / 1e4 * self.traded - self.charges, 0) * (1 + self.gross) - 1
+
+
+def signal_days(scores: Grid, settings: BacktestSettings) -> Int[np.ndarray, " period"]:
+    """From the first scored day to the end of the last one's usual interval."""
+    scored = np.flatnonzero(~np.isnan(scores).all(1))
+    interval = int(np.median(np.diff(scored))) if len(scored) > 1 else 1
+    # A period is booked only if the fill that ends it lies within the data.
+    return np.arange(scored[0], min(scored[-1] + interval, len(scores) - 1 - settings.delay))
 
 
 def backtest(scores: Grid, market: Market, settings: BacktestSettings) -> dict[str, Ledger]:
-    """Trades each portfolio from the first scored day to the last. Unscored stocks are NaN."""
-    scored = np.flatnonzero(~np.isnan(scores).all(1))
-    # A period is booked only if the fill that ends it lies within the data.
-    stop = min(scored[-1] + 1, len(scores) - 1 - settings.delay)
-    signals = np.arange(scored[0], stop)
+    """The paper's portfolios. Unscored stocks are NaN, and a day with no score keeps its holdings."""
+    signals = signal_days(scores, settings)
     fills = signals + settings.delay
     returns = np.nan_to_num(forward_returns(settings.prices(market), 1)[fills])
     traded = market.traded
     delisted = ~np.maximum.accumulate(traded[::-1])[::-1][fills]
-    halted = ~traded[fills] & ~delisted
+    halted = (~traded[fills] | np.isnan(scores[signals]).all(1, keepdims=True)) & ~delisted
     return {
         name: Ledger(
             market.dates[fills + 1], *rebalance(np.where(delisted, 0, targets), returns, halted)
@@ -106,10 +112,6 @@ def rebalance(targets: Grid, returns: Grid, halted: Mask) -> tuple[Daily, Daily]
             break
         held = weights * (1 + change) / (1 + gross[day])
     return gross, traded
-
-
-def periods_per_year(dates: pd.DatetimeIndex) -> float:
-    return (len(dates) - 1) * 365.25 / (dates[-1] - dates[0]).days
 
 
 def performance(returns: Float[np.ndarray, " period"], periods: float) -> dict[str, float]:

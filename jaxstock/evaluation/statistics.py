@@ -1,7 +1,8 @@
-"""95% intervals for the mean of a metric. Each is None when there are too few values."""
+"""95% intervals and tests for the mean of a metric. With too few values there is none."""
 
 import numpy as np
 from jaxtyping import Float
+from scipy import special
 
 Interval = tuple[float, float] | None
 _Z_95 = 1.959964
@@ -20,9 +21,35 @@ def newey_west_interval(values: Float[np.ndarray, " day"], lags: int) -> Interva
     """For daily values whose labels overlap: autocovariances count with Bartlett's weights."""
     if len(values) <= 2 * lags:
         return None
-    mean, residuals = values.mean(), values - values.mean()
+    margin = _Z_95 * _newey_west_error(values, lags)
+    return float(values.mean() - margin), float(values.mean() + margin)
+
+
+def t_test(values: Float[np.ndarray, " phase"]) -> float:
+    """The two-sided p-value of a mean of zero. On differences it is the paired test."""
+    return _p_value(values.mean(), values.std(ddof=1) / np.sqrt(len(values)), len(values) - 1)
+
+
+def newey_west_test(values: Float[np.ndarray, " day"], lags: int) -> float:
+    if len(values) <= 2 * lags:
+        return np.nan
+    return _p_value(values.mean(), _newey_west_error(values, lags), len(values) // lags)
+
+
+def holm(p_values: Float[np.ndarray, " test"]) -> Float[np.ndarray, " test"]:
+    """Holm's correction for making several tests. NaN is no test."""
+    order, corrected = np.argsort(p_values)[: np.isfinite(p_values).sum()], np.full(len(p_values), np.nan)
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected
+
+
+def _p_value(mean: float, error: float, degrees: int) -> float:
+    return float(2 * special.stdtr(degrees, -abs(mean) / max(error, 1e-12)))
+
+
+def _newey_west_error(values: Float[np.ndarray, " day"], lags: int) -> float:
+    residuals = values - values.mean()
     variance = residuals @ residuals
     for lag in range(1, lags + 1):
         variance += 2 * (1 - lag / (lags + 1)) * (residuals[lag:] @ residuals[:-lag])
-    margin = _Z_95 * np.sqrt(variance) / len(values)
-    return float(mean - margin), float(mean + margin)
+    return float(np.sqrt(variance) / len(values))

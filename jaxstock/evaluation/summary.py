@@ -1,54 +1,47 @@
 """A study's scores, reduced to the figures of `metrics.json`."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxstock.data.market import Grid, Market, forward_returns, lagged
-from jaxstock.data.phases import Phase
 from jaxstock.evaluation import metrics, statistics
 from jaxstock.evaluation.backtest import (
     COSTS_BPS,
     BacktestSettings,
     Ledger,
     performance,
-    periods_per_year,
 )
 
 _TOP_SIZES = (10, 20)
 
 
 class Scorecard:
-    """Measures [day, stock] scores on the test days of a market's phases."""
+    """Measures [day, stock] scores. `phases` has each test day's number, by the day's index."""
 
-    def __init__(
-        self, market: Market, phases: Sequence[Phase], horizon: int, fills: BacktestSettings
-    ) -> None:
-        self._days = np.concatenate([phase.test for phase in phases])
-        self._phases = np.concatenate([[phase.number] * len(phase.test) for phase in phases])
-        self._horizon = horizon
-        self._returns = forward_returns(market.close, horizon)[self._days]
+    def __init__(self, market: Market, phases: pd.Series, horizon: int, fills: BacktestSettings) -> None:
+        self.phases, self.days, self.horizon, self.fills = phases, phases.index.to_numpy(), horizon, fills
+        self._returns = forward_returns(market.close, horizon)[self.days]
         from_fill = lagged(forward_returns(fills.prices(market), horizon), -fills.delay)
-        self._fill_returns = from_fill[self._days]
+        self.fill_returns = from_fill[self.days]
 
     def daily(self, scores: Grid) -> pd.DataFrame:
         """One row for each test day, indexed by its phase."""
-        scores = scores[self._days]
+        scores = scores[self.days]
         columns = {}
-        for prefix, returns in (("", self._returns), ("fill_", self._fill_returns)):
+        for prefix, returns in (("", self._returns), ("fill_", self.fill_returns)):
             columns[f"{prefix}ic"] = metrics.information_coefficient(scores, returns)
             columns[f"{prefix}rank_ic"] = metrics.rank_information_coefficient(scores, returns)
         for k in _TOP_SIZES:
             columns[f"precision_at_{k}"] = metrics.precision_at_k(scores, self._returns, k)
             columns[f"hit_rate_at_{k}"] = metrics.hit_rate_at_k(scores, self._returns, k)
-        return pd.DataFrame(columns, pd.Index(self._phases, name="phase"))
+        return pd.DataFrame(columns, pd.Index(self.phases.to_numpy(), name="phase"))
 
-    def summarise(self, ensemble: Grid, seeds: Mapping[int, Grid]) -> dict[str, Any]:
-        """Means per phase and then over phases, for the ensemble and for each seed."""
-        daily = self.daily(ensemble)
+    def summarise(self, daily: pd.DataFrame) -> dict[str, Any]:
+        """Means per phase and then over phases."""
         by_phase = daily.groupby("phase").mean()
         spread = {
             name: {
@@ -56,7 +49,7 @@ class Scorecard:
                 "interval": statistics.bootstrap_interval(by_phase[name].dropna().to_numpy()),
                 # Bartlett's weights fade out, so they must reach well past the labels' overlap.
                 "daily_interval": statistics.newey_west_interval(
-                    daily[name].dropna().to_numpy(), lags=4 * self._horizon
+                    daily[name].dropna().to_numpy(), lags=4 * self.horizon
                 ),
             }
             for name in daily
@@ -64,16 +57,12 @@ class Scorecard:
         return by_phase.mean().to_dict() | {
             "spread": spread,
             "phases": by_phase.reset_index().to_dict("records"),
-            "seeds": [
-                {"seed": seed} | self.daily(scores).groupby("phase").mean().mean().to_dict()
-                for seed, scores in seeds.items()
-            ],
         }
 
 
 def summarise_ledgers(ledgers: Mapping[str, Ledger], market: Market) -> list[dict[str, Any]]:
     """Turnover is half of what is bought and sold in a period: 1 replaces a long portfolio."""
-    periods = periods_per_year(market.dates)
+    periods = market.periods_per_year
     return [
         {"portfolio": name, "cost_bps": cost}
         | performance(ledger.net(cost), periods)
@@ -85,4 +74,4 @@ def summarise_ledgers(ledgers: Mapping[str, Ledger], market: Market) -> list[dic
 
 def without_nan(figures: dict[str, Any]) -> dict[str, Any]:
     """Plain JSON values, with None for what could not be measured."""
-    return dict(json.loads(json.dumps(figures), parse_constant=lambda _: None))
+    return dict(json.loads(json.dumps(figures, default=np.generic.item), parse_constant=lambda _: None))

@@ -49,6 +49,11 @@ class Ranker(nn.Module):
         """Weighted terms, which the trainer adds up. May draw from the `noise` random stream."""
         return {"prediction": masked.mean(jnp.square(self(block, epoch) - labels), block.present)}
 
+    def internals(self, block: Block, epoch: Int[Array, ""]) -> dict[str, Array]:
+        """For the report, any of: `gate` [day], the next day's jump `intensity` [day, stock], and
+        `membership` [1, hyperedge, stock] on the block's first day."""
+        return {}
+
 
 class History(NamedTuple):
     """A block for an estimator, on the host."""

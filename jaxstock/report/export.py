@@ -1,5 +1,6 @@
-"""Writing scores to a file."""
+"""Writing scores or orders to a file."""
 
+from collections.abc import Set
 from pathlib import Path
 
 import pandas as pd
@@ -8,8 +9,8 @@ from jaxstock.errors import require
 from jaxstock.files import as_spreadsheet_text, replacing
 
 
-def check_destination(path: Path) -> None:
-    """Refuses an unknown kind of file, and to replace anything but an earlier file of scores."""
+def check_destination(path: Path, marks: Set[str]) -> None:
+    """Refuses an unknown kind of file, and to replace any but one day's output with these columns."""
     suffix = path.suffix.lower()
     require(suffix in (".csv", ".parquet"), f"{path}: --out must end in .csv or .parquet.")
     if path.exists() and path.stat().st_size:
@@ -18,8 +19,8 @@ def check_destination(path: Path) -> None:
         except ValueError:
             earlier = pd.DataFrame()
         require(
-            {"date", "ticker", "phase"} <= set(earlier) and earlier["date"].nunique() <= 1,
-            f"{path} exists and is not a day's scores, so it stays. Choose another --out.",
+            {"date", "ticker", *marks} <= set(earlier) and earlier["date"].nunique() <= 1,
+            f"{path} exists and is no earlier output of this command, so it stays. Choose another --out.",
         )
 
 

@@ -1,6 +1,11 @@
 """The verdict and tables of a ranking study."""
 
-from jaxstock.report.tables import Json, TextTable, number
+import pandas as pd
+
+from jaxstock.evaluation.backtest import UNIVERSE
+from jaxstock.evaluation.trading import MANAGED
+from jaxstock.models.risk import QUANTILES
+from jaxstock.report.tables import Json, Page, TextTable, interval, number
 
 _METRICS = {
     "ic": "IC",
@@ -25,17 +30,31 @@ def verdict(metrics: Json) -> str:
     finding = "above noise" if low > 0 else "worse than chance" if high < 0 else "within noise"
     return (
         f"RankIC from the fill price is {metrics['fill_rank_ic']:.3f} "
-        f"(95% interval {low:.3f} to {high:.3f}): {finding}."
+        f"(95% interval {low:.3f} to {high:.3f}): {finding}.{_trading_verdict(metrics)}"
     )
 
 
+def _trading_verdict(metrics: Json) -> str:
+    sharpes = {row["portfolio"]: row["sharpe"] for row in metrics["backtest"] if row["cost_bps"] == 10}
+    managed, universe = sharpes.get(MANAGED), sharpes[UNIVERSE]
+    if managed is None or universe is None:
+        return ""
+    return f" At 10 bp a side, the managed portfolio's Sharpe ratio is {managed:.2f}, against {universe:.2f} for holding everything."
+
+
 def tables(manifest: Json, metrics: Json) -> dict[str, TextTable]:
-    return {
-        "phases": phase_table(manifest, metrics),
-        "seeds": seed_table(metrics),
-        "ranking": ranking_table(metrics),
-        "backtest": backtest_table(metrics),
-    }
+    shown = {"phases": phase_table(manifest, metrics), "seeds": seed_table(metrics)} | _score_tables(metrics)
+    return shown | ({"risk": risk_table(metrics["risk"])} if metrics.get("risk") else {})
+
+
+def backtest_page(metrics: Json) -> Page:
+    source = "SIMULATED data" if metrics["simulated"] else metrics["source"]
+    return Page(f"{metrics['name']} on {source}", verdict(metrics), _score_tables(metrics))
+
+
+def _score_tables(metrics: Json) -> dict[str, TextTable]:
+    shown = {"ranking": ranking_table(metrics), "backtest": backtest_table(metrics)}
+    return shown | ({"capacity": capacity_table(metrics["capacity"])} if metrics.get("capacity") else {})
 
 
 def ranking_table(metrics: Json) -> TextTable:
@@ -46,7 +65,7 @@ def ranking_table(metrics: Json) -> TextTable:
             _METRICS[name],
             number(metrics[name]),
             number(spread["std"]),
-            *(" to ".join(map(number, bounds)) if bounds else "-" for bounds in intervals),
+            *map(interval, intervals),
         ]
 
     header = ["", "Mean", "Std", "95% by phase", "95% by day"]
@@ -77,6 +96,30 @@ def backtest_table(metrics: Json) -> TextTable:
     title = f"Backtest, filled at the {metrics['fill'].replace('_', ' ')}"
     header = ["Portfolio", "Cost", "Return a year", "Sharpe", "Drawdown", "Turnover"]
     return TextTable(title, header, rows)
+
+
+def capacity_table(capacity: list[Json]) -> TextTable:
+    formats = {"capital": ",.0f", "invested": ".0%", "annual_return": ".1%", "sharpe": ".2f"}
+    rows = [[number(row[name], form) for name, form in formats.items()] for row in capacity]
+    return TextTable("The managed portfolio by its capital", ["Capital", "Invested", "Return a year", "Sharpe"], rows)
+
+
+def risk_table(risk: Json) -> TextTable:
+    rows = [
+        *([f"Returns below {name}", number(level, ".1%"), number(risk[f"below_{name}"], ".1%")] for name, level in QUANTILES.items()),
+        ["Their mean below q05", number(risk["expected_shortfall"], ".1%"), number(risk["shortfall"], ".1%")],
+        ["Jumps", number(risk["jump_probability"], ".1%"), number(risk["jump_rate"], ".1%")],
+        ["AUC for jumps", "", number(risk["jump_auc"])],
+        ["Pinball loss × 10,000", "", number(1e4 * risk["pinball"], ".2f")],
+    ]
+    return TextTable("Risk on the test windows", ["", "Forecast", "Observed"], rows)
+
+
+def hyperedge_table(date: pd.Timestamp, hyperedges: pd.DataFrame) -> TextTable:
+    header = ["Hyperedge", "Weight, in stocks", "Strongest members", "Correlates most with", "Largest sector"]
+    columns = len(header) - (not hyperedges["sector"].any())
+    rows = hyperedges.round(1).astype("str").to_numpy()[:, :columns].tolist()
+    return TextTable(f"The learned hyperedges on {date:%Y-%m-%d}", header[:columns], rows)
 
 
 def _correlations(figures: Json) -> list[str]:

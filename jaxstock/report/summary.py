@@ -1,10 +1,10 @@
 """A run's verdict and tables, by its task."""
 
 from jaxstock.report import ranking, volume
-from jaxstock.report.tables import Json, TextTable
+from jaxstock.report.tables import Json, Page, headline
 
 
-def summarise(manifest: Json, metrics: Json) -> tuple[str, dict[str, TextTable]]:
+def summarise(config: Json, manifest: Json, metrics: Json) -> Page:
     if manifest["task"] == "volume":
-        return volume.verdict(metrics), volume.tables(manifest, metrics)
-    return ranking.verdict(metrics), ranking.tables(manifest, metrics)
+        return Page(headline(config, manifest), volume.verdict(metrics), volume.tables(manifest, metrics))
+    return Page(headline(config, manifest), ranking.verdict(metrics), ranking.tables(manifest, metrics))

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 Json = dict[str, Any]
-BLUE, ORANGE, GREY = "#2563a8", "#d9822b", "#777777"
 
 
 class TextTable(NamedTuple):
@@ -38,6 +37,10 @@ def repair_table(manifest: Json) -> TextTable:
 
 def number(value: float | None, form: str = ".3f") -> str:
     return "-" if value is None else format(value, form)
+
+
+def interval(bounds: list[float] | None) -> str:
+    return " to ".join(map(number, bounds)) if bounds else "-"
 
 
 def _count(count: int, noun: str) -> str:

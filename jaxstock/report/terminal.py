@@ -1,5 +1,6 @@
 """Results on the terminal."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,25 +11,14 @@ from rich.table import Table
 
 from jaxstock.data.checks import Finding
 from jaxstock.report import tables
-from jaxstock.report.summary import summarise
 from jaxstock.report.tables import Json
 
 _SHOWN_SCORES, _SHOWN_CASES = 10, 5
-_FORMATS = {"slot": "d", "score": ".4f", "p_high": ".2f", "p_low": ".2f", "expected_shares": ",.0f"}
-
-
-def print_summary(config: Json, manifest: Json, metrics: Json, folder: Path) -> None:
-    verdict, shown = summarise(manifest, metrics)
-    _print(
-        tables.headline(config, manifest),
-        *shown.values(),
-        f"\n{verdict}",
-        f"Run folder: {folder}\nReport: {folder / 'report.html'}",
-    )
+_FORMATS = {"slot": "d", "score": ".4f", "jump_probability": ".0%", "q05": ".1%", "q95": ".1%", "p_high": ".2f", "p_low": ".2f", "expected_shares": ",.0f"}
 
 
 def print_page(page: tables.Page, report: Path | None) -> None:
-    _print(page.headline, *page.tables.values(), f"\n{page.verdict}", *([f"Report: {report}"] if report else []))
+    _print(page.headline, *page.tables.values(), f"\n{page.verdict}", *([f"Folder: {report.parent}\nReport: {report}"] if report else []))
 
 
 def print_findings(findings: Mapping[str, Finding], everything: bool) -> None:
@@ -62,9 +52,30 @@ def print_scores(scores: pd.DataFrame, written_to: Path | None, manifest: Json) 
     )
 
 
+def print_orders(orders: pd.DataFrame, written_to: Path | None) -> None:
+    columns = {
+        "shares": ("Shares", ",.10g"),
+        "value": ("Value", ",.0f"),
+        "share_of_volume": ("Of volume", ".2%"),
+        "expected_cost": ("Cost", ",.0f"),
+        "tail_loss": ("Tail loss", ",.0f"),
+    }
+    rows = [
+        [row["ticker"], row["side"], *(tables.number(row[name], form) for name, (_, form) in columns.items())]
+        for row in orders.replace({float("nan"): None}).to_dict("records")
+    ]
+    kind = " of SIMULATED stocks" * ("simulated" in orders)
+    _print(
+        f"{len(orders):,} orders{kind} for a capital of {orders.attrs['capital']:,.0f}, worth {orders['value'].sum():,.0f} "
+        f"and expected to cost {orders['expected_cost'].sum():,.0f}. Nothing has been sent.",
+        *([tables.TextTable(f"After the close of {orders['date'][0]:%Y-%m-%d}", ["Ticker", "Side", *(title for title, _ in columns.values())], rows)] if rows else []),
+        f"Wrote {written_to}" if written_to else "Give --out FILE to save them.",
+    )
+
+
 def _print(*parts: str | tables.TextTable) -> None:
     # Without markup, a ticker or path with brackets is printed as it is.
-    console = Console(markup=False, emoji=False, highlight=False)
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
     for part in parts:
         if isinstance(part, str):
             console.print(part, soft_wrap=True)

@@ -1,7 +1,5 @@
 """The charts of a volume study."""
 
-import html
-
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
@@ -10,11 +8,11 @@ from scipy.spatial.distance import squareform
 
 from jaxstock.data.volume.graph import RELATIONS
 from jaxstock.ops.graph import Graph
-from jaxstock.report.tables import BLUE, GREY, ORANGE, Json
+from jaxstock.report.charts import BLUE, GREY, ORANGE, against, as_text
+from jaxstock.report.tables import Json
 from jaxstock.study.volume import Exhibits
 
 _MAX_POINTS, _MAX_EDGES, _MAX_LABELS = 4000, 400, 150
-_GUIDE = {"mode": "lines", "line": {"color": GREY, "dash": "dot", "width": 1}, "showlegend": False}
 
 
 def charts(manifest: Json, metrics: Json, exhibits: Exhibits) -> dict[str, go.Figure]:
@@ -34,7 +32,7 @@ def _daily_chart(rows: pd.DataFrame) -> go.Figure:
 
 def _scatter_chart(rows: pd.DataFrame) -> go.Figure:
     rows = rows.sample(min(len(rows), _MAX_POINTS), random_state=0)
-    figure = _against("Forecast", "Actual", rows["forecast"].min(), rows["forecast"].max())
+    figure = against("Forecast", "Actual", rows["forecast"].min(), rows["forecast"].max())
     marker = {"color": BLUE, "size": 3, "opacity": 0.35}
     return figure.add_scatter(
         x=rows["forecast"], y=rows["surprise"], mode="markers", marker=marker, showlegend=False
@@ -42,18 +40,13 @@ def _scatter_chart(rows: pd.DataFrame) -> go.Figure:
 
 
 def _calibration_chart(bins: pd.DataFrame) -> go.Figure:
-    figure = _against("Forecast probability", "Observed frequency", 0, 1)
+    figure = against("Forecast probability", "Observed frequency", 0, 1)
     for (side, rows), colour in zip(bins.groupby("side"), (ORANGE, BLUE), strict=True):
         sizes = [f"{count:,} stock-days" for count in rows["rows"]]
         figure.add_scatter(
             x=rows["forecast"], y=rows["observed"], text=sizes, name=side, line_color=colour
         )
     return figure
-
-
-def _against(x: str, y: str, low: float, high: float) -> go.Figure:
-    layout = {"xaxis": {"title": x}, "yaxis": {"title": y}, "hovermode": "closest"}
-    return go.Figure(layout=layout).add_scatter(x=[low, high], y=[low, high], **_GUIDE)
 
 
 def _graph_chart(graph: Graph, tickers: list[str]) -> go.Figure:
@@ -87,7 +80,7 @@ def _graph_chart(graph: Graph, tickers: list[str]) -> go.Figure:
             hoverinfo="skip",
             visible="legendonly" if number % 2 else True,
         )
-    labels = [html.escape(ticker, quote=False) for ticker in tickers]  # Plotly reads tags in text
+    labels = [as_text(ticker) for ticker in tickers]
     if len(tickers) <= _MAX_LABELS:
         turns = -((np.degrees(np.angle(places)) + 90) % 180 - 90)
         figure.layout.annotations = [

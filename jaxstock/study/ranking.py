@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,23 +11,33 @@ from jaxstock.config import RankingSettings
 from jaxstock.data.fitted import Fitted, fit_window
 from jaxstock.data.market import Grid, Market
 from jaxstock.data.outcomes import price_table
-from jaxstock.data.panel import Panel, build_panel, pad_stocks
+from jaxstock.data.panel import Panel, build_panel, named_features, pad_stocks
 from jaxstock.data.phases import Phase
 from jaxstock.data.reading.dates import Date
 from jaxstock.data.relations import sector_edges, sector_names
+from jaxstock.data.risk import RISK_LOOKBACK, RiskFitted
 from jaxstock.errors import require
-from jaxstock.evaluation.backtest import backtest
+from jaxstock.evaluation.assessment import Assessment, assess
 from jaxstock.evaluation.metrics import rank_information_coefficient
-from jaxstock.evaluation.summary import Scorecard, summarise_ledgers
+from jaxstock.evaluation.risk import assess_risk, daily_volatility
+from jaxstock.evaluation.summary import Scorecard
+from jaxstock.evaluation.trading import Signals, require_tradable
 from jaxstock.models.ranker import Ranker
+from jaxstock.study.internals import look_inside
+from jaxstock.study.risk import RiskFits, predict_risk
 from jaxstock.study.saved import Saved, find_day
 from jaxstock.study.walk_forward import Progress, Results, RunKey, Study, marked
 from jaxstock.training.ranking import RankingTask, edge_count, fit_estimator, score_runs
-from jaxstock.training.run_folder import Checkpoint
+from jaxstock.training.run_folder import Checkpoint, RunFolder
 from jaxstock.training.trainer import Trained
 from jaxstock.training.windows import Windows, span
 
 log = logging.getLogger(__name__)
+
+
+class Exhibits(NamedTuple):
+    assessment: Assessment
+    internals: dict[str, Any]
 
 
 class RankingStudy(Study):
@@ -40,6 +50,9 @@ class RankingStudy(Study):
             market.universe(settings.data.members_only)[self.phases[0].test.start :].any(),
             f"{market.source}: no stock is a member on any test day. Check the membership file.",
         )
+        require_tradable(market, settings.portfolio)
+        self.risk = RiskFits(settings, market) if settings.risk.enabled else None
+        self.stages += [self.risk] if self.risk else []
         stocks = len(market.tickers)
         if stocks <= max(settings.backtest.long_only, 2 * settings.backtest.long_short):
             self.notes.append(f"With only {stocks} stocks, a portfolio holds all: see `backtest`.")
@@ -95,19 +108,34 @@ class RankingStudy(Study):
     def outcomes(self) -> pd.DataFrame:
         return price_table(self.market.days(self.phases[0].test.start, self.phases[-1].test.stop + self.settings.data.horizon + 2))
 
-    def evaluate(self, checkpoints: dict[RunKey, Checkpoint]) -> Results:
-        market, settings = self.market, self.settings
-        by_seed, trading = self._score(checkpoints), settings.backtest.on(market)
+    def evaluate(self, *stages: dict[RunKey, Checkpoint]) -> Results:
+        market, settings, checkpoints = self.market, self.settings, stages[0]
+        by_seed, horizon = self._score(checkpoints), settings.data.horizon
+        phases = pd.concat(pd.Series(phase.number, phase.test) for phase in self.phases)
+        scorecard = Scorecard(market, phases, horizon, settings.backtest.on(market))
+        risk = self.risk.forecasts(stages[1]) if self.risk else {}
         ensemble = np.mean(list(by_seed.values()), axis=0)
-        scorecard = Scorecard(market, self.phases, settings.data.horizon, trading)
-        ledgers = backtest(ensemble, market, trading)
-        metrics = scorecard.summarise(ensemble, by_seed)
-        metrics |= {"fill": trading.fill, "backtest": summarise_ledgers(ledgers, market)}
+        assessment = assess(Signals(ensemble, daily_volatility(risk, horizon)), market, scorecard, settings.portfolio)
+
+        seeds = [{"seed": seed} | scorecard.daily(scores).groupby("phase").mean().mean().to_dict() for seed, scores in by_seed.items()]
+        metrics = assessment.metrics | {"seeds": seeds}
+        if risk:
+            thresholds = {phase.number: float(fitted.jump_threshold) for (phase, _), (_, fitted) in stages[1].items()}
+            metrics["risk"] = assess_risk(risk, market, phases, thresholds, horizon)
+        columns = {"score": ensemble} | risk
         tables = [
-            _score_table(market, phase.test, phase.number, ensemble[phase.test])
+            _score_table(market, phase.test, phase.number, {name: grid[phase.test] for name, grid in columns.items()})
             for phase in self.phases
         ]
-        return Results(pd.concat(tables, ignore_index=True), metrics, ledgers)
+        return Results(pd.concat(tables, ignore_index=True), metrics, Exhibits(assessment, self._internals(checkpoints)))
+
+    def _internals(self, checkpoints: dict[RunKey, Checkpoint]) -> dict[str, Any]:
+        settings = self.settings
+        if not isinstance(settings.model, Ranker):
+            return {}
+        first_seed = {key: saved for key, saved in checkpoints.items() if key[1] == settings.seeds[0]}
+        names = [name for name, _ in named_features(self.market.days(0, 2), settings.data)]
+        return look_inside(settings.model, settings.train.block_days, self.market, self.panel, names, first_seed)
 
     def _score(self, checkpoints: dict[RunKey, Checkpoint]) -> dict[int, Grid]:
         runs = [
@@ -123,10 +151,11 @@ class RankingStudy(Study):
 
 
 def predict_ranking(
-    saved: Saved, settings: RankingSettings, market: Market, date: Date | None
+    saved: Saved, settings: RankingSettings, market: Market, date: Date | None, days: int = 1
 ) -> pd.DataFrame:
+    """The scores of a day, and with the same weights those of the `days` up to it."""
     day = len(market.dates) - 1 if date is None else find_day(market.dates, date, market.source)
-    lookback = settings.data.lookback + settings.model.context
+    lookback = max(settings.data.lookback + settings.model.context, RISK_LOOKBACK * settings.risk.enabled)
     phase = saved.phase_for(market.dates[day], market, day + 1, lookback, replay=date is not None)
     if (
         settings.data.members_only
@@ -136,15 +165,19 @@ def predict_ranking(
         log.warning("This run ranked index members. With no membership, all stocks are ranked.")
 
     # Twice the lookback lets the exponential averages forget where they started.
-    start = max(day + 1 - 2 * lookback, 0)
-    recent, today = market.days(start, day + 1), range(day - start, day - start + 1)
+    start = max(day + 1 - days - 2 * lookback, 0)
+    recent = market.days(start, day + 1)
+    wanted = range(len(recent.dates))[-days:]
     checkpoints = saved.checkpoints(phase, Fitted)
     fitted = _align(saved, settings, checkpoints[0].fitted, market)
-    runs = [(trained.weights, fitted, today) for trained, _ in checkpoints]
-    scores = score_runs(settings.model, 1, build_panel(recent, settings.data), runs)
-    table = _score_table(recent, today, phase, np.mean(scores, axis=0))
-    require(len(table), f"{market.source}: no member traded on {market.dates[day]:%Y-%m-%d}.")
-    return table.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+    runs = [(trained.weights, fitted, wanted) for trained, _ in checkpoints]
+    columns = {"score": np.mean(score_runs(settings.model, 1, build_panel(recent, settings.data), runs), axis=0)}
+    if settings.risk.enabled:
+        risk = RunFolder(saved.folder.path, RiskFits.part).restore(phase, settings.seeds[0], RiskFitted)
+        columns |= predict_risk(risk, settings, recent, wanted)
+    table = _score_table(recent, wanted, phase, columns)
+    require((table["date"] == market.dates[day]).any(), f"{market.source}: no member traded on {market.dates[day]:%Y-%m-%d}.")
+    return table.sort_values(["date", "score"], ascending=False, kind="stable", ignore_index=True)
 
 
 def _align(saved: Saved, settings: RankingSettings, fitted: Fitted, market: Market) -> Fitted:
@@ -158,13 +191,8 @@ def _align(saved: Saved, settings: RankingSettings, fitted: Fitted, market: Mark
     return fitted._replace(edge_of=pad_stocks(edge_of, -1), trainable=pad_stocks(trainable, False))
 
 
-def _score_table(market: Market, days: range, phase: int, scores: Grid) -> pd.DataFrame:
+def _score_table(market: Market, days: range, phase: int, grids: dict[str, Grid]) -> pd.DataFrame:
     """One row for each day and scored stock."""
-    day, stock = np.nonzero(~np.isnan(scores))
-    columns = {
-        "date": market.dates[days.start + day].as_unit("us"),
-        "ticker": market.tickers[stock],
-        "phase": phase,
-        "score": scores[day, stock],
-    }
-    return marked(pd.DataFrame(columns), market)
+    day, stock = np.nonzero(~np.isnan(grids["score"]))
+    keys = {"date": market.dates[days.start + day].as_unit("us"), "ticker": market.tickers[stock], "phase": phase}
+    return marked(pd.DataFrame(keys | {name: grid[day, stock] for name, grid in grids.items()}), market)

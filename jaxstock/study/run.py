@@ -97,6 +97,11 @@ class Run:
         """The ensemble's forecast for each test day and stock."""
         return self.folder.read_table("predictions.parquet")
 
+    @property
+    def cost(self) -> dict[str, Any] | None:
+        """The time and memory that a run took, where that was recorded."""
+        return self.folder.read_json("cost.json") if (self.path / "cost.json").exists() else None
+
     def for_alphalens(self) -> tuple[pd.Series, pd.DataFrame]:
         """The `factor` and the `prices` that alphalens reads.
 
@@ -131,18 +136,23 @@ class Run:
 
         `date` names another such day. The weights are the latest that had seen nothing after it.
         """
-        settings, trained_on = self._saved.settings, self.manifest["data"]
+        settings = self._saved.settings
         require(
-            data is not None or trained_on["simulated"],
+            data is not None or self.manifest["data"]["simulated"],
             f"{self.path} was trained on your own data: give the bars to score with --data.",
         )
         market = Inputs(data, sectors, membership, news, reading).market(settings)
-        self._saved.require_like_training(market)
         for note in market.notes:
             log.warning(note)
-        if trained_on["simulated"]:
+        return self.forecast(market, date)
+
+    def forecast(self, market: Market, date: Date | None = None, days: int = 1) -> pd.DataFrame:
+        """`predict` on a market that is loaded already. A ranking may cover several `days`."""
+        settings = self._saved.settings
+        self._saved.require_like_training(market)
+        if self.manifest["data"]["simulated"]:
             log.warning("This run was trained on a simulated market.")
         if isinstance(settings, VolumeStudySettings):
             return predict_volume(self._saved, settings, market, date)
         assert isinstance(settings, RankingSettings)
-        return predict_ranking(self._saved, settings, market, date)
+        return predict_ranking(self._saved, settings, market, date, days)

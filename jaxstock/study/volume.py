@@ -109,7 +109,8 @@ class VolumeStudy(Study):
         days = range(self.phases[0].test.start, self.phases[-1].test.stop)
         return self.forecasting.outcomes(self.forecasting.targets.of_days(days))
 
-    def evaluate(self, checkpoints: dict[RunKey, Checkpoint]) -> Results:
+    def evaluate(self, *stages: dict[RunKey, Checkpoint]) -> Results:
+        [checkpoints] = stages
         forecasting, seeds = self.forecasting, self.settings.seeds
         threshold, targets = self.settings.volume.threshold, forecasting.targets
         tests, validations, published, headlines, smearing = [], [], [], [], []

@@ -1,6 +1,7 @@
 """A walk-forward study of any task: train each phase and seed, then score and evaluate."""
 
 import abc
+import functools
 import logging
 import platform
 from collections.abc import Callable, Iterator, Sequence
@@ -31,8 +32,11 @@ class Results(NamedTuple):
     exhibits: Any  # what the report draws besides the metrics
 
 
-class Study(abc.ABC):
+class Fits(abc.ABC):
+    """A model trained for each phase and seed, and for the final fit."""
+
     fitted_type: ClassVar[type]
+    part: ClassVar[str] = "seed"  # what its checkpoints are called
 
     def __init__(self, settings: Settings, market: Market, horizon: int) -> None:
         self.settings, self.market = settings, market
@@ -41,11 +45,6 @@ class Study(abc.ABC):
         self.final = final_phase(market.dates, self.phases[-1], settings.phases, horizon, validates)
         self.fits = [*self.phases, *([self.final] if self.final else [])]
         self.training, self.inference = Meter(), Meter()
-        self.notes = list(market.notes)
-        if len(self.phases) < (wanted := settings.phases.count):
-            self.notes.append(
-                f"The history has room for {len(self.phases)} of the {wanted} phases."
-            )
 
     @abc.abstractmethod
     def train(
@@ -53,8 +52,60 @@ class Study(abc.ABC):
     ) -> Iterator[Checkpoint]:
         """Yields each run's checkpoint as soon as it is done. Shapes are padded over `phases`."""
 
+    def missing(self, folder: RunFolder) -> list[RunKey]:
+        keys = [(phase, seed) for phase in self.fits for seed in self.settings.seeds]
+        folder = RunFolder(folder.path, self.part)
+        return [key for key in keys if not folder.has_checkpoint(key[0].number, key[1])]
+
+    def fit(self, folder: RunFolder, on_progress: Progress) -> dict[RunKey, Checkpoint]:
+        """Trains and saves what is missing, and returns the phases' checkpoints."""
+        missing, folder = self.missing(folder), RunFolder(folder.path, self.part)
+        if missing:
+            for (phase, seed), checkpoint in zip(missing, self.train(self.fits, missing, on_progress), strict=True):
+                folder.save(phase.number, seed, checkpoint)
+        # Scoring what was saved, not what is in memory, makes `predict` agree by construction.
+        saved = {
+            (phase, seed): folder.restore(phase.number, seed, self.fitted_type)
+            for phase in self.fits
+            for seed in self.settings.seeds
+        }
+        return {key: checkpoint for key, checkpoint in saved.items() if key[0] != self.final}
+
+    def run_trainer(
+        self,
+        task: Task,
+        shared: Any,
+        windows: dict[Phase, Windows],
+        keys: Sequence[RunKey],
+        on_progress: Progress,
+    ) -> Iterator[Trained]:
+        # Seeding by the month makes a phase the same whichever others are in the study.
+        jobs = [
+            Job(
+                f"phase {phase.number}, seed {seed}",
+                np.array([seed, phase.test_month]),
+                windows[phase],
+            )
+            for phase, seed in keys
+        ]
+        return Trainer(task, self.settings.train, Placement(len(jobs)), self.training).train(
+            shared, jobs, on_progress
+        )
+
+
+class Study(Fits):
+    def __init__(self, settings: Settings, market: Market, horizon: int) -> None:
+        super().__init__(settings, market, horizon)
+        self.stages: list[Fits] = [self]  # and any other model that it trains
+        self.notes = list(market.notes)
+        if len(self.phases) < (wanted := settings.phases.count):
+            self.notes.append(
+                f"The history has room for {len(self.phases)} of the {wanted} phases."
+            )
+
     @abc.abstractmethod
-    def evaluate(self, checkpoints: dict[RunKey, Checkpoint]) -> Results: ...
+    def evaluate(self, *stages: dict[RunKey, Checkpoint]) -> Results:
+        """From the checkpoints of each stage."""
 
     @abc.abstractmethod
     def validation_score(self, phase: Phase, seeds: Sequence[Checkpoint]) -> float:
@@ -118,55 +169,25 @@ class Study(abc.ABC):
             },
         }
 
-    def missing(self, folder: RunFolder) -> list[RunKey]:
-        keys = [(phase, seed) for phase in self.fits for seed in self.settings.seeds]
-        return [key for key in keys if not folder.has_checkpoint(key[0].number, key[1])]
-
     def run(self, folder: RunFolder, on_progress: Callable[[float, int], None]) -> Results:
-        missing = self.missing(folder)
-        if kept := len(self.fits) * len(self.settings.seeds) - len(missing):
+        counts = [len(stage.missing(folder)) for stage in self.stages]
+        if kept := sum(len(stage.fits) * len(stage.settings.seeds) for stage in self.stages) - sum(counts):
             log.warning("%s already holds %d of the runs.", folder.path, kept)
-        if missing:
-            on_progress(0, len(missing))
-            trained = self.train(self.fits, missing, lambda done: on_progress(done, len(missing)))
-            for (phase, seed), checkpoint in zip(missing, trained, strict=True):
-                folder.save(phase.number, seed, checkpoint)
 
-        # Scoring what was saved, not what is in memory, makes `predict` agree by construction.
-        saved = {
-            (phase, seed): folder.restore(phase.number, seed, self.fitted_type)
-            for phase in self.phases
-            for seed in self.settings.seeds
-        }
-        predictions, metrics, exhibits = self.evaluate(saved)
+        def advance(before: int, done: float) -> None:
+            on_progress(before + done, sum(counts))
+
+        if sum(counts):
+            advance(0, 0)
+        saved = [stage.fit(folder, functools.partial(advance, sum(counts[:at]))) for at, stage in enumerate(self.stages)]
+        predictions, metrics, exhibits = self.evaluate(*saved)
         training = [
             {"phase": phase.number, "seed": seed, "kept_epoch": int(trained.weights.epoch)}
             | {name: values.tolist() for name, values in trained.history.items()}
-            for (phase, seed), (trained, _) in saved.items()
+            for (phase, seed), (trained, _) in saved[0].items()
         ]
         metrics = {"simulated": self.market.simulated} | metrics | {"training": training}
         return Results(predictions, without_nan(metrics), exhibits)
-
-    def run_trainer(
-        self,
-        task: Task,
-        shared: Any,
-        windows: dict[Phase, Windows],
-        keys: Sequence[RunKey],
-        on_progress: Progress,
-    ) -> Iterator[Trained]:
-        # Seeding by the month makes a phase the same whichever others are in the study.
-        jobs = [
-            Job(
-                f"phase {phase.number}, seed {seed}",
-                np.array([seed, phase.test_month]),
-                windows[phase],
-            )
-            for phase, seed in keys
-        ]
-        return Trainer(task, self.settings.train, Placement(len(jobs)), self.training).train(
-            shared, jobs, on_progress
-        )
 
 
 def marked(table: pd.DataFrame, market: Market) -> pd.DataFrame:

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from jaxstock.data.fitted import Fitted, Scaling
 from jaxstock.data.panel import Panel
+from jaxstock.errors import require
 from jaxstock.models.ranker import Block, History, Ranker, RankingEstimator
 from jaxstock.ops import masked
 from jaxstock.training.meter import Meter
@@ -19,6 +21,7 @@ from jaxstock.training.trainer import Params, Scalar, Weights
 from jaxstock.training.windows import (
     Span,
     Windows,
+    day_rows,
     require_finite_scores,
     span,
     spread_draws,
@@ -36,7 +39,13 @@ class RankingTask:
 
     def init(self, shared: Panel, own: Windows, key: PRNGKeyArray) -> Params:
         block = self.block(shared, own.fitted, own.train[0], own.train[1], days=1)
-        return self.model.init(key, block, jnp.int32(1))["params"]
+        scores, variables = self.model.init_with_output(key, block, jnp.int32(1))
+        require(
+            jnp.shape(scores) == block.present.shape and "params" in variables,
+            f"{type(self.model).__name__} must have parameters and return scores of shape [day, stock], "
+            f"which here is {block.present.shape}; it returned {jnp.shape(scores)}.",
+        )
+        return variables["params"]
 
     def sample(self, own: Windows, key: PRNGKeyArray, steps: int) -> Int[Array, " step"]:
         """The first day of each step's block."""
@@ -52,7 +61,7 @@ class RankingTask:
         stop = own.train[1]
         block = self.block(shared, own.fitted, sampled, stop, self.block_days)
         block = dataclasses.replace(block, present=block.present & own.fitted.trainable[None])
-        labels = _rows(shared.labels, sampled, stop, self.block_days, np.nan)
+        labels = day_rows(shared.labels, sampled, stop, self.block_days, np.nan)
         terms: dict[str, Scalar] = self.model.apply(  # type: ignore[assignment]
             {"params": weights.params},
             block,
@@ -67,8 +76,8 @@ class RankingTask:
         """The mean daily correlation of the scores with the labels."""
         scores = self.score(shared, weights, own.fitted, own.validation, self.validation_days)
         start, stop = own.validation
-        labels = _rows(shared.labels, start, stop, self.validation_days, np.nan)
-        present = _rows(shared.universe, start, stop, self.validation_days, False)
+        labels = day_rows(shared.labels, start, stop, self.validation_days, np.nan)
+        present = day_rows(shared.universe, start, stop, self.validation_days, False)
         daily = jax.vmap(masked.correlation)(scores, labels, where=present)
         return masked.mean(daily, present.any(1))
 
@@ -76,26 +85,32 @@ class RankingTask:
         self, panel: Panel, weights: Weights, fitted: Fitted, within: Span, days: int
     ) -> Float[Array, "day stock"]:
         """Scores of `days` days from the span's start; meaningless beyond it and where absent."""
+        return self._in_blocks("__call__", panel, weights, fitted, within, days)
+
+    def internals(self, panel: Panel, weights: Weights, fitted: Fitted, within: Span, days: int) -> dict[str, Array]:
+        return self._in_blocks("internals", panel, weights, fitted, within, days)
+
+    def _in_blocks(self, method: str, panel: Panel, weights: Weights, fitted: Fitted, within: Span, days: int) -> Any:
         blocks = -(-days // self.block_days)
         block_days = -(-days // blocks)
 
-        def score_block(first: Array) -> Array:
+        def of_block(first: Array) -> Any:
             block = self.block(panel, fitted, first, within[1], block_days)
-            return jnp.asarray(self.model.apply({"params": weights.params}, block, weights.epoch))
+            return self.model.apply({"params": weights.params}, block, weights.epoch, method=method)
 
-        scores = jax.lax.map(score_block, within[0] + block_days * jnp.arange(blocks))
-        return scores.reshape(blocks * block_days, -1)[:days]
+        results = jax.lax.map(of_block, within[0] + block_days * jnp.arange(blocks))
+        return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:days], results)
 
     def block(self, panel: Panel, fitted: Fitted, first: Array, stop: Array, days: int) -> Block:
         """`days` days from `first`, with their context. Nothing from `stop` on gets in."""
         oldest, rows = first - self.model.context, days + self.model.context
-        returns = _rows(panel.returns, oldest, stop, rows, np.nan)
+        returns = day_rows(panel.returns, oldest, stop, rows, np.nan)
         return Block(
-            features=fitted.scaling.apply(_rows(panel.features, oldest, stop, rows, np.nan)),
-            market=_rows(panel.market, oldest, stop, rows, 0),
+            features=fitted.scaling.apply(day_rows(panel.features, oldest, stop, rows, np.nan)),
+            market=day_rows(panel.market, oldest, stop, rows, 0),
             jumps=fitted.jumps(returns),
             traded=~jnp.isnan(returns),
-            present=_rows(panel.universe, first, stop, days, False),
+            present=day_rows(panel.universe, first, stop, days, False),
             stock_ids=jnp.asarray(panel.stock_ids),
             mixture=fitted.mixture,
             edge_of=jnp.asarray(fitted.edge_of),
@@ -152,10 +167,3 @@ def _history(model: RankingEstimator, panel: Panel, fitted: Fitted, days: range)
     return History(
         features, rows(panel.returns), panel.universe[days], panel.stock_ids, panel.day_ids[days]
     )
-
-
-def _rows(array: np.ndarray, first: Array, stop: Array, count: int, fill: float) -> Array:
-    """`count` days from `first`, with `fill` for those before the data and from `stop` on."""
-    days = first + jnp.arange(count)
-    inside = ((days >= 0) & (days < stop)).reshape(-1, *[1] * (array.ndim - 1))
-    return jnp.where(inside, jnp.take(array, days, axis=0, mode="clip"), fill)

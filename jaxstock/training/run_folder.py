@@ -31,6 +31,7 @@ class Checkpoint(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class RunFolder:
     path: Path
+    part: str = "seed"  # whose checkpoints are meant: the model's seeds, or the `risk` model's
 
     @contextlib.contextmanager
     def claim(self, config: dict[str, Any], manifest: dict[str, Any]) -> Iterator[None]:
@@ -133,7 +134,7 @@ class RunFolder:
             raise InputError(f"The checkpoint {path} is missing or damaged. {_MEND}") from error
 
     def _checkpoint(self, phase: int, seed: int) -> Path:
-        return self.path.resolve() / "checkpoints" / f"phase_{phase:02}" / f"seed_{seed}"
+        return self.path.resolve() / "checkpoints" / f"phase_{phase:02}" / f"{self.part}_{seed}"
 
 
 def _as_dicts(tree: Any) -> Any:

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int, PRNGKeyArray
 
@@ -28,6 +29,13 @@ def spread_draws(key: PRNGKeyArray, within: Span, count: int) -> Int[Array, " co
     parts = jax.random.permutation(order_key, count) + jax.random.uniform(offset_key, (count,))
     offsets = (parts / count * (stop - start).astype(parts.dtype)).astype(start.dtype)
     return (start + offsets).clip(max=stop - 1)
+
+
+def day_rows(array: np.ndarray, first: Array, stop: Array | int, count: int, fill: float) -> Array:
+    """`count` days from `first`, with `fill` for those before the data and from `stop` on."""
+    days = first + jnp.arange(count)
+    inside = ((days >= 0) & (days < stop)).reshape(-1, *[1] * (array.ndim - 1))
+    return jnp.where(inside, jnp.take(array, days, axis=0, mode="clip"), fill)
 
 
 def require_finite_scores(scores: Array | np.ndarray) -> None:

@@ -58,6 +58,8 @@ _NAMES = {
         行业 所属行业 行業 產業別 業種 セクター 33業種区分 업종 섹터 industry branche""",
     "start": "start startdate from fromdate dateadded added indate begin beginn début inicio 纳入日期",
     "end": "end enddate to todate thru dateremoved removed outdate ende fin fim 剔除日期",
+    "score": "score signal alpha factor prediction pred predicted forecast yhat",
+    "shares": "shares quantity qty position units holding stück anzahl quantité cantidad 数量 持仓 수량",
     "headline": """headline headlines title articletitle schlagzeile titel titre titular título titolo
         заголовок 标题 新闻标题 標題 見出し タイトル 제목""",
 }
@@ -111,6 +113,7 @@ def find_columns(
                 positions[meaning] = found[0]
                 return
 
+    named = {meaning: meaning for meaning in wanted if meaning not in _ALIASES} | dict(named)
     for meaning in (meaning for meaning in wanted if meaning in named):
         claim(meaning, exact, [named[meaning]])
         claim(meaning, whole, [plain(named[meaning])])

@@ -40,6 +40,10 @@ class NoTable(InputError):
     """There is nothing of the wanted kind here. Among other files or sheets, it is passed over."""
 
 
+class NoRows(NoTable):
+    """The header is right, and nothing stands under it."""
+
+
 class Sheet(NamedTuple):
     name: str
     unit: str  # what the index of `cells` counts

@@ -14,7 +14,7 @@ from jaxstock.data import limits
 from jaxstock.data.reading import columns
 from jaxstock.data.reading.folders import Source, files_in, ticker_of
 from jaxstock.data.reading.options import Reading
-from jaxstock.data.reading.sheets import SUFFIXES, NoTable, Sheet, frame_sheet, read_sheets
+from jaxstock.data.reading.sheets import SUFFIXES, NoRows, NoTable, Sheet, frame_sheet, read_sheets
 from jaxstock.data.reading.wide import lengthened
 from jaxstock.errors import InputError, require
 
@@ -27,6 +27,7 @@ class Layout(NamedTuple):
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     own: tuple[str, ...] = ()  # a user's own columns, by their headers
+    cell: str = ""  # what a table with a column for each ticker holds
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +46,9 @@ class Table:
     @property
     def parts(self) -> Int[np.ndarray, " cell_row"]:
         return self.part_of[self.cells.index]
+
+    def without(self, dropped: pd.Series) -> "Table":
+        return dataclasses.replace(self, cells=self.cells[~dropped])
 
     def place(self, row: int) -> str:
         return f"{self.places[self.part_of[row]]} {self.number_of[row]}"
@@ -93,7 +97,7 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
         filled &= ~_remarks(cells)
     cells = cells if filled.all() else cells[filled]
     if not len(cells):
-        raise NoTable(f"{name} has no rows.")
+        raise NoRows(f"{name} has no rows.")
     return Table(
         name,
         cells,
@@ -139,13 +143,12 @@ def _read_parts(source: Source, layout: Layout, reading: Reading) -> tuple[str, 
 
 
 def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
-    is_bars = layout.role == "bars"
-    sheet, notes = lengthened(original, reading) if is_bars else (original, [])
+    sheet, notes = lengthened(original, reading, layout.cell) if layout.cell else (original, [])
     named = {} if sheet is not original else reading.named  # a wide table has been given our names
     header, own = list(sheet.cells.columns), {OWN + name: name for name in layout.own}
     wanted = (*layout.required, *layout.optional, *own)
     found = columns.find_columns(sheet.name, header, wanted, named | own)
-    if is_bars and "date" not in found and header and columns.is_unnamed(header[0]):
+    if layout.cell and "date" not in found and header and columns.is_unnamed(header[0]):
         found["date"] = 0
     if "adj_close" in found and "close" not in found:
         # Without the close there is no telling how the other prices would be adjusted.
@@ -162,7 +165,7 @@ def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
 
     cells = sheet.cells.iloc[:, list(found.values())].set_axis(list(found), axis=1)
     if len(cells) < 100 and cells.isin([""]).all(axis=None):
-        raise NoTable(f"{sheet.name} has no rows.")
+        raise NoRows(f"{sheet.name} has no rows.")
     unit = columns.shares_per_unit(header, found["volume"]) if "volume" in found else 1
     if unit != 1:
         notes.append(f"The volume in {sheet.name} counts lots of {unit:,} shares, and was multiplied out.")
@@ -178,7 +181,7 @@ def _require_columns(
     needed = (*layout.required, *(OWN + name for name in layout.own))
     if missing := [name for name in needed if name not in found and name not in absent_ok]:
         # Among many files, one without dates is a list or a note, and one with scores is an output.
-        is_other = layout.required[0] in missing or {"score", "p_high", "side"} & set(header)
+        is_other = layout.required[0] in missing or (layout.role == "bars" and {"score", "p_high", "side"} & set(header))
         advice = f" Say which is which with --columns {missing[0]}=HEADER." if missing[0] in columns.MEANINGS else ""
         if missing == ["close"]:
             advice += " If each column is a ticker's closes, say --columns 'close=*'."

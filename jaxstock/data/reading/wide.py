@@ -18,7 +18,7 @@ _FIELDS = ("open", "high", "low", "close", "adj_close", "volume")
 _TICKER = re.compile(r"[A-Z0-9^][A-Z0-9.\-=^:&_/ ]*( Equity)?")
 
 
-def lengthened(sheet: Sheet, reading: Reading) -> tuple[Sheet, list[str]]:
+def lengthened(sheet: Sheet, reading: Reading, cell: str) -> tuple[Sheet, list[str]]:
     """The sheet as it is, unless it is wide; and notes."""
     header, dates, notes = sheet.cells.columns, 0, []
     if isinstance(header, pd.MultiIndex):
@@ -31,10 +31,10 @@ def lengthened(sheet: Sheet, reading: Reading) -> tuple[Sheet, list[str]]:
         if not names or not (found or is_unnamed(header[0])):
             return sheet, notes
         if not (pairs := _joined_names(names)):
-            if not _are_tickers(names, reading):
+            if not _are_tickers(names, reading, cell):
                 return sheet, notes
-            pairs = [("close", "" if is_unnamed(name) else name) for name in names]
-            notes.append(f"Each column of {sheet.name} was read as the closes of a ticker.")
+            pairs = [(cell, "" if is_unnamed(name) else name) for name in names]
+            notes.append(f"Each column of {sheet.name} was read as the {cell}s of a ticker.")
 
     position = {pair: at for at, pair in enumerate(pairs, 1) if pair[1]}
     require(len(position) == sum(bool(ticker) for _, ticker in pairs), f"{sheet.name} has a column twice.")
@@ -75,13 +75,13 @@ def _joined_names(names: Sequence[str]) -> Pairs:
     return []
 
 
-def _are_tickers(names: Sequence[str], reading: Reading) -> bool:
-    if reading.named.get("close") == "*":
+def _are_tickers(names: Sequence[str], reading: Reading, cell: str) -> bool:
+    if reading.named.get(cell) == "*":
         return True
     names = [name for name in names if not is_unnamed(name)]
     known = sum(is_known(name) and name not in ("LOW", "OPEN") for name in names)  # two real tickers
     return (
-        not reading.named.keys() & {*_FIELDS, "ticker"}
+        not reading.named.keys() & {*_FIELDS, "ticker", cell}
         and known < 0.1 * len(names)
         and not (len(names) < 20 and set("OHLC") <= set(names))
         and all(map(_TICKER.fullmatch, names))

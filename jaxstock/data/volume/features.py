@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from jaxstock.data.features import weeks_earlier
 from jaxstock.data.market import carried_forward, lagged
 from jaxstock.data.volume.slots import Bars, Slots
 
@@ -81,7 +82,7 @@ def context_features(
     # Results, expiries and holidays come back on the same weekday after 13 and 52 weeks.
     own = surprise - everywhere(surprise)
     for weeks in (13, 52):
-        at = functools.partial(_weeks_earlier, slots.dates, weeks)
+        at = functools.partial(weeks_earlier, slots.dates, weeks)
         yield f"weeks_{weeks}", at(own)
         yield f"weeks_{weeks}_day_before", at(own.shift())
         yield f"weeks_{weeks}_peak", at(own.rolling(11, min_periods=1, center=True).max())
@@ -115,15 +116,9 @@ def news_counts(
         features += [both.shift(), both.shift(2).rolling(4, min_periods=1).mean()]
     # The last quarter's and year's results say when the next are due.
     for weeks in (13, 52):
-        features += [_weeks_earlier(dates, weeks, both.shift(-later)) for later in (0, 1)]
+        features += [weeks_earlier(dates, weeks, both.shift(-later)) for later in (0, 1)]
     stacked = np.stack([frame.to_numpy().reshape(-1, stocks) for frame in features], 1)
     return np.nan_to_num(stacked).astype(np.float32)
-
-
-def _weeks_earlier(dates: pd.DatetimeIndex, weeks: int, frame: pd.DataFrame) -> pd.DataFrame:
-    then = dates.searchsorted(dates - pd.Timedelta(weeks=weeks), "right") - 1
-    # Callers look up to five days on from then, which a gap in the data could bring to today.
-    return frame.reindex(np.where(then + 5 < np.arange(len(then)), then, -1)).reset_index(drop=True)
 
 
 def _wide(bars: Bars) -> pd.DataFrame:

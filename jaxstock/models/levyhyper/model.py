@@ -3,18 +3,21 @@
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from jaxstock.errors import require, require_at_least, require_choice
-from jaxstock.models.layers import project
+from jaxstock.models.layers import Linear, project
 from jaxstock.models.levyhyper.encoder import Encoder
 from jaxstock.models.levyhyper.levy import Dynamics, LevyLayer
+from jaxstock.models.levyhyper.peers import PeerHead
 from jaxstock.models.levyhyper.relational import MEMBERSHIPS, Days, HypergraphLayer, Relations
 from jaxstock.models.ranker import Block, Ranker
 from jaxstock.ops import gumbel, hypergraph, losses, masked
 from jaxstock.ops.haar import filter_windows, haar_filters
+from jaxstock.ops.lanes import stored
 
 _WEEK = 5
 
@@ -44,6 +47,11 @@ class LevyHyper(Ranker):
     l2_weight: float = 1e-4
     sparsity_weight: float = 0.01
 
+    channels: int = 0
+    head_hidden: int = 16
+    mode: str = ""
+    gate0: float = 0.0
+    correlation_share: float = 0.0
     no_levy: bool = False
     hawkes: bool = False
     no_jump_loss: bool = False
@@ -93,12 +101,24 @@ class LevyHyper(Ranker):
             ),
             "l2": self.l2_weight * losses.squared_norm(self.variables["params"]),
         }
+        if self.correlation_share:
+            terms["prediction"] *= 1 - self.correlation_share
+            terms["correlation"] = -self.correlation_share * 0.2 * masked.mean(jax.vmap(masked.correlation)(scores, labels, where=block.present), block.present.any(1))
         if dynamics is not None and not self.no_jump_loss:
             terms["jump"] = self.jump_weight * self.jump_loss(block, dynamics)
         if relations is not None and self.sparsity_weight:
             daily = relations.size_penalty if self.sparsity == "size" else relations.entropy_penalty
             terms["sparsity"] = self.sparsity_weight * masked.mean(daily, block.present.any(1))
         return terms
+
+    def internals(self, block: Block, epoch: Int[Array, ""]) -> dict[str, Array]:
+        _, dynamics, relations = self.forecast(block, epoch)
+        shown, shape = {}, block.present.shape
+        if dynamics is not None:
+            shown["intensity"] = dynamics.next_intensity[-shape[0] if self.sliding else -1 :].reshape(shape)
+        if relations is not None and not self.static_only:
+            shown |= {"gate": relations.gate, "membership": relations.membership[:1]}
+        return shown
 
     @nn.compact
     def forecast(
@@ -112,6 +132,24 @@ class LevyHyper(Ranker):
         if not self.no_levy:
             levy = LevyLayer(self.window, self.hawkes, name="levy")
             enriched, dynamics = levy(states, self.sequences(block.jumps), block.mixture)
+
+        if self.channels:
+            c, days = self.channels, len(block.present)
+            today = stored(block.features[-days:].swapaxes(0, 1))
+            week = filter_windows(Linear(c, name="week")(enriched), haar_filters([_WEEK], self.window))[:, 0]
+            mean = lambda x: filter_windows(x, haar_filters([self.window], self.window))[:, 0]
+            pooled = mean(enriched)
+            k = 0.3 if "q" in self.mode else 1.0
+            own = Linear(c, name="day")(enriched[:, -days:])
+            if not self.single_scale:
+                own += week + Linear(c, name="month")(pooled)
+            own = (k * own * ("n" not in self.mode) + Linear(c, name="today")(today)) / (1 if "q" in self.mode else 2)
+            head = PeerHead(self.head_hidden, self.mode, name="head")
+            if self.no_conv:
+                return Forecast(head(own, None, today), dynamics, None)
+            d = Days(pooled.swapaxes(0, 1), (mean(states**2) - mean(states) ** 2).swapaxes(0, 1), own.swapaxes(0, 1)[:, :, None], block.present)
+            relations = self.relate(d, block, noise, gumbel.annealed_temperature(epoch))
+            return Forecast(head(own, relations.scores.swapaxes(0, 1), today), dynamics, relations)
 
         # The output row, and w_α of (39).
         readout = self.param("readout", nn.initializers.normal(0.01), (self.width, 2))
@@ -166,7 +204,7 @@ class LevyHyper(Ranker):
         fixed_gates = {0.0: self.static_only, 0.5: self.no_regime, 1.0: self.no_fusion}
         fixed_gate = next((gate for gate, chosen in fixed_gates.items() if chosen), None)
         layer = HypergraphLayer(
-            self.centres, self.chebyshev_terms, self.membership_over, fixed_gate, name="hypergraph"
+            self.centres, self.chebyshev_terms, self.membership_over, fixed_gate, bool(self.channels), self.gate0, name="hypergraph"
         )
         predefined = hypergraph.listed_hyperedges(block.edge_of, block.edge_count)
         return layer(days, predefined, noise, temperature)

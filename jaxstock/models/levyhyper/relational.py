@@ -19,7 +19,7 @@ class Days(NamedTuple):
     variance: Float[Array, "day width stock"]  # of the states over the window, for (27)
     # Each scale X_j, projected on the output row and on w_α. θ is scalar and the head is
     # linear, so convolving these two columns gives the same scores as convolving all.
-    scales: Float[Array, "day 2 scale stock"]
+    scales: Float[Array, "day column scale stock"]
     present: Bool[Array, "day stock"]
 
 
@@ -36,6 +36,8 @@ class HypergraphLayer(nn.Module):
     terms: int
     membership_over: str
     fixed_gate: float | None  # 0 keeps the predefined hyperedges only, 1 the dynamic ones
+    per_channel: bool = False
+    gate0: float = 0.0
 
     @nn.compact
     def __call__(
@@ -45,7 +47,10 @@ class HypergraphLayer(nn.Module):
         noise: Float[Array, "centre stock"] | None,
         temperature: Float[Array, ""],
     ) -> Relations:
-        theta = self.param("theta", _near_identity, (days.scales.shape[2], self.terms))
+        if self.per_channel:
+            theta = self.param("theta", lambda k, s: jnp.zeros(s).at[:, :2].set(jnp.array([[1.0, -1.0]])), (days.scales.shape[1], self.terms))
+        else:
+            theta = self.param("theta", _near_identity, (days.scales.shape[2], self.terms))
 
         def relate(logits: Array, gate: Array, scales: Array, present: Array) -> Relations:
             membership = MEMBERSHIPS[self.membership_over](logits, noise, temperature, present)
@@ -53,7 +58,7 @@ class HypergraphLayer(nn.Module):
             laplacian = hypergraph.scaled_laplacian(families, present)
             sizes = jnp.concatenate([share * edges.sizes(present) for edges, share in families])
             return Relations(
-                _convolve(laplacian, scales, theta, present),
+                hypergraph.chebyshev_convolution(laplacian, scales[:, 0], theta) if self.per_channel else _convolve(laplacian, scales, theta, present),
                 gate,
                 membership,
                 losses.size_penalty(sizes),
@@ -77,7 +82,7 @@ class HypergraphLayer(nn.Module):
         parts = (days.variance, days.pooled)
         market = jnp.hstack([masked.mean(part, days.present[:, None], 2) for part in parts])
         regime = self.param("regime", nn.initializers.normal(0.02), market.shape[1:])
-        return nn.sigmoid(market @ regime + self.param("regime_bias", nn.initializers.zeros, ()))
+        return nn.sigmoid(market @ regime + self.param("regime_bias", nn.initializers.constant(self.gate0), ()))
 
 
 def _convolve(

@@ -1,0 +1,129 @@
+"""From scores and holdings to orders. The backtest and `jaxstock trade` both go through here.
+
+Holdings and orders are shares of equity, negative for shorts and for sales.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+
+from jaxstock.errors import require, require_at_least, require_choice
+
+Weights = Float[np.ndarray, " stock"]
+
+
+@dataclasses.dataclass(frozen=True)
+class PortfolioSettings:
+    stocks: int = 20
+    shorts: int = 0
+    buffer: float = 0.5
+    stagger: int = 1
+    band: float = 0.3
+    sizing: str = "risk"
+    sector_neutral: bool = False
+    capital: float = 0.0
+    max_participation: float = 0.05
+    cost_bps: float = 10.0
+    impact: float = 1.0
+    borrow_bps: float = 50.0
+    lot: int = 1
+
+    def __post_init__(self) -> None:
+        require_at_least(1, "portfolio", self, "stocks", "stagger", "lot")
+        amounts = ("shorts", "band", "capital", "cost_bps", "impact", "borrow_bps")
+        require_at_least(0, "portfolio", self, *amounts)
+        require_choice("portfolio.sizing", self.sizing, ("equal", "risk"))
+        require(0 <= self.buffer <= 1, "portfolio.buffer must be from 0 to 1.")
+        require(self.stagger <= 250, "portfolio.stagger must be at most 250.")
+        require(0 < self.max_participation <= 1, "portfolio.max_participation must be above 0 and at most 1.")
+
+
+class Outlook(NamedTuple):
+    """What is known when the orders are written."""
+
+    scores: Float[np.ndarray, "day stock"]  # of the last `stagger` days, today's last; NaN if none
+    volatility: Weights  # of a day's return
+    liquidity: Weights  # the value expected to trade on the day of the fill; NaN if unknown
+    sectors: Int[np.ndarray, " stock"]
+
+
+def plan_orders(held: Weights, outlook: Outlook, settings: PortfolioSettings) -> Weights:
+    targets = target_weights(held, outlook, settings)
+    orders = targets - held
+    orders[np.abs(orders) < settings.band * np.abs(targets)] = 0  # drift is not worth its cost
+    return affordable(held, within_volume(orders, outlook.liquidity, settings))
+
+
+def target_weights(held: Weights, outlook: Outlook, settings: PortfolioSettings) -> Weights:
+    """The mean of the portfolios that the last days' scores pick, among today's scored stocks."""
+    tradable = ~np.isnan(outlook.scores[-1])
+    days = [np.where(tradable, scores, np.nan) for scores in outlook.scores]
+    picks = [_portfolio(held, scores, outlook, settings) for scores in days if not np.isnan(scores).all()]
+    return np.mean(picks, axis=0) if picks else np.zeros_like(held)
+
+
+def within_volume(orders: Weights, liquidity: Weights, settings: PortfolioSettings) -> Weights:
+    """With a capital, no order passes its share of the value traded."""
+    if not settings.capital:
+        return orders
+    limit = np.nan_to_num(liquidity, nan=np.inf) * (settings.max_participation / settings.capital)
+    return orders.clip(-limit, limit)
+
+
+def affordable(held: Weights, orders: Weights) -> Weights:
+    """Cuts what is added to a side, so that the side does not outgrow the equity."""
+    for side in (1, -1):
+        before, after = np.maximum(side * held, 0), np.maximum(side * (held + orders), 0)
+        added = np.maximum(after - before, 0)
+        excess = min(max(after.sum() - 1, 0), added.sum())
+        orders = orders - side * added * excess / max(added.sum(), 1e-12)
+    return orders
+
+
+def impact_costs(orders: Weights, volatility: Weights, liquidity: Weights, settings: PortfolioSettings) -> Weights:
+    """The square-root law: the price moves by `impact` × volatility × √(share of the value traded)."""
+    participation = np.abs(orders) * settings.capital / np.where(liquidity > 0, liquidity, np.inf)
+    return np.abs(orders) * settings.impact * volatility * np.sqrt(participation)
+
+
+def _portfolio(held: Weights, scores: Weights, outlook: Outlook, settings: PortfolioSettings) -> Weights:
+    """Sector-neutral, each sector gets its share of the places on each side, and of the capital."""
+    scored = np.flatnonzero(~np.isnan(scores))
+    groups = [scored]
+    if settings.sector_neutral:
+        groups = [scored[outlook.sectors[scored] == sector] for sector in np.unique(outlook.sectors[scored])]
+    sizes = np.array([len(group) for group in groups])
+    room = sizes // 2 if settings.shorts else sizes
+    long_places, short_places = (np.minimum(_apportion(count, sizes), room) for count in (settings.stocks, settings.shorts))
+    # A sector with a place on one side only could not be neutral.
+    both = (long_places > 0) & ((short_places > 0) | (not settings.shorts))
+    shares = long_places * both / max(long_places[both].sum(), 1)
+
+    weights = np.zeros(len(scores))
+    for at in np.flatnonzero(both):
+        ranked = groups[at][np.argsort(-scores[groups[at]], kind="stable")]
+        longs = _choose(ranked, held > 0, long_places[at], settings.buffer)
+        sides = [(1, longs)]
+        if settings.shorts:
+            others = ranked[~np.isin(ranked, longs)][::-1]
+            sides.append((-1, _choose(others, held < 0, short_places[at], settings.buffer)))
+        for side, chosen in sides:
+            stakes = 1 / outlook.volatility[chosen] if settings.sizing == "risk" else np.ones(len(chosen))
+            stakes = np.minimum(stakes, 2 * np.median(stakes))  # a price that is stuck is not safe
+            weights[chosen] = side * shares[at] * stakes / stakes.sum()
+    return weights
+
+
+def _choose(ranked: Int[np.ndarray, " choice"], held: Bool[np.ndarray, " stock"], places: int, buffer: float) -> Int[np.ndarray, " place"]:
+    """A holding keeps its place while it is in the best `buffer` of the ranking."""
+    stays = held[ranked] & (np.arange(len(ranked)) < buffer * len(ranked))
+    return np.concatenate([ranked[stays], ranked[~stays]])[:places]
+
+
+def _apportion(places: int, sizes: Int[np.ndarray, " group"]) -> Int[np.ndarray, " group"]:
+    """By largest remainder."""
+    whole, remainders = np.divmod(places * sizes, sizes.sum())
+    whole[np.argsort(-remainders, kind="stable")[: places - whole.sum()]] += 1
+    return whole

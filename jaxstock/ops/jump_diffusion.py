@@ -1,0 +1,81 @@
+"""The law of a return under the jump-diffusion (6)-(8), as a mixture of normals."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax.scipy.special import ndtr
+from jaxtyping import Array, Float
+
+from jaxstock.ops.lanes import sum_channels
+from jaxstock.ops.mixture import Mixture
+
+Lanes = Float[Array, " lane"]
+Components = Float[Array, "component lane"]
+
+_BISECTIONS, _NEWTON_STEPS = 10, 2
+
+
+class Law(NamedTuple):
+    """Of a log return."""
+
+    weights: Components
+    means: Components
+    stds: Components
+
+    def density(self, values: Lanes) -> Lanes:
+        distance = (values[None] - self.means) / self.stds
+        return sum_channels(self.weights / self.stds * jnp.exp(-(distance**2) / 2)) / jnp.sqrt(2 * jnp.pi)
+
+    def below(self, values: Lanes) -> Lanes:
+        return sum_channels(self.weights * ndtr((values[None] - self.means) / self.stds))
+
+    def mirrored(self) -> "Law":
+        return self._replace(means=-self.means)
+
+    def quantile(self, level: float) -> Lanes:
+        """By bisection, polished by Newton's method. Accurate for the lower tail."""
+
+        def halve(_: int, bounds: tuple[Lanes, Lanes]) -> tuple[Lanes, Lanes]:
+            middle = (bounds[0] + bounds[1]) / 2
+            is_low = self.below(middle) < level
+            return jnp.where(is_low, middle, bounds[0]), jnp.where(is_low, bounds[1], middle)
+
+        # The mixture's quantile lies between those of its components.
+        own = self.means + self.stds * jax.scipy.special.ndtri(level)
+        low, high = jax.lax.fori_loop(0, _BISECTIONS, halve, (own.min(0), own.max(0)))
+        value = (low + high) / 2
+        for _ in range(_NEWTON_STEPS):
+            value = (value - (self.below(value) - level) / (self.density(value) + 1e-12)).clip(low, high)
+        return value
+
+    def partial_growth(self, bound: Lanes, side: int) -> Lanes:
+        """E[exp(R); R < bound] for side −1, and E[exp(R); R > bound] for side 1."""
+        shifted = self.means + self.stds**2
+        growth = jnp.exp(self.means + self.stds**2 / 2)
+        return sum_channels(self.weights * growth * ndtr(side * (shifted - bound[None]) / self.stds))
+
+
+def return_law(drift: Lanes, volatility: Lanes, intensity: Lanes, jumps: Law, days: int) -> Law:
+    """Each day has a jump with the chance `intensity`.
+
+    The components are no jump, one jump of each kind, and several jumps, which are taken as one
+    normal with their mean and variance.
+    """
+    mean, variance = days * drift[None], days * volatility[None] ** 2
+    none = (1 - intensity[None]) ** days
+    one = days * intensity[None] * (1 - intensity[None]) ** (days - 1)
+    parts = [(none, mean, variance), (one * jumps.weights, mean + jumps.means, variance + jumps.stds**2)]
+    if days > 1:
+        several = jnp.maximum(1 - none - one, 1e-9)
+        count = ((days * intensity[None] - one) / several).clip(2, days)
+        size = sum_channels(jumps.weights * jumps.means)[None]
+        spread = sum_channels(jumps.weights * (jumps.means**2 + jumps.stds**2))[None] - size**2
+        parts.append((several, mean + count * size, variance + count * spread))
+    weights, means, variances = map(jnp.concatenate, zip(*parts, strict=True))
+    return Law(weights, means, jnp.sqrt(variances))
+
+
+def scaled_jumps(mixture: Mixture, scale: Lanes) -> Law:
+    weights, means, stds = (parameter[:, None] for parameter in mixture)
+    return Law(weights * jnp.ones_like(scale)[None], means * scale[None], stds * scale[None])

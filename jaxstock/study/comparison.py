@@ -1,0 +1,132 @@
+"""Lining finished runs up on common days and stocks."""
+
+import functools
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.config import Settings
+from jaxstock.data.market import Market
+from jaxstock.data.outcomes import market_of_prices, price_table
+from jaxstock.errors import require
+from jaxstock.evaluation.backtest import BacktestSettings
+from jaxstock.evaluation.comparison import Measured, measure_ranking, measure_volume, paired_tests
+from jaxstock.evaluation.summary import Scorecard, without_nan
+from jaxstock.study.run import Inputs, Run, plan_study
+
+
+def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[str, Any]:
+    """The first run is the reference. One that differs from it by a model's switch is an ablation."""
+    require(runs, "Name at least one run folder to compare.")
+    named, first = _by_name(runs), runs[0]
+    task = first.manifest["task"]
+    section, settings = ("data", ["horizon"]) if task == "ranking" else ("volume", ["threshold", "window", "slot_minutes"])
+    for run in runs:
+        require(run.manifest["task"] == task, f"{first.path} and {run.path} forecast different things.")
+        for name in settings:
+            require(
+                run.config[section][name] == first.config[section][name],
+                f"{first.path} and {run.path} differ in {section}.{name}, so their figures mean different things.",
+            )
+
+    keys = [key for key in ("date", "ticker", "slot") if key in first.predictions]
+    tables = {name: run.predictions.set_index(keys).sort_index() for name, run in named.items()}
+    common = functools.reduce(pd.Index.intersection, (table.index for table in tables.values()))
+    require(len(common), "These runs have no test day and stock in common.")
+    outcomes = _outcomes(runs, inputs, common)
+    reference, *others = named
+    shared = {name: table.loc[common].assign(phase=tables[reference]["phase"]) for name, table in tables.items()}
+
+    if task == "ranking":
+        fills = {run.config["backtest"]["fill"] for run in runs}
+        trading = first.config["backtest"] | {"fill": fill or (fills.pop() if len(fills) == 1 else "next_open")}
+        market, horizon = market_of_prices(outcomes, str(first.path)), first.config["data"]["horizon"]
+        fills_used = BacktestSettings(**trading).on(market)
+        measured, lags = _rankings(shared, market, horizon, fills_used), 4 * horizon
+        protocol = {"fill": fills_used.fill, "horizon": horizon}
+    else:
+        rows = {name: table.join(outcomes.set_index(keys)).reset_index() for name, table in shared.items()}
+        threshold = first.config["volume"]["threshold"]
+        measured = {name: measure_volume(table.assign(forecast=table["log_volume"] - table["usual"]), threshold) for name, table in rows.items()}
+        protocol, lags = {"threshold": threshold}, 10
+
+    ablations = [name for name in others if _is_ablation(named[name].config, first.config)]
+    rivals = [name for name in others if name not in ablations]
+    dates = common.get_level_values("date")
+    return without_nan(
+        {"kind": "comparison", "task": task}
+        | protocol
+        | {
+            "simulated": first.manifest["data"]["simulated"],
+            "dates": [f"{date:%Y-%m-%d}" for date in (dates.min(), dates.max())],
+            "days": dates.nunique(),
+            "stocks": common.get_level_values("ticker").nunique(),
+            "phases": shared[reference]["phase"].nunique(),
+            "models": [
+                {"name": name, "ablation": name in ablations, "seeds": len(run.manifest["seeds"])}
+                | {"rows_left_out": len(tables[name]) - len(common), "cost": run.cost}
+                | measured[name].figures
+                for name, run in named.items()
+            ],
+            "tests": [test for family in (rivals, ablations) for test in paired_tests(measured, reference, family, lags)],
+        }
+    )
+
+
+def _by_name(runs: Sequence[Run]) -> dict[str, Run]:
+    """By the config's name; where two share that, by the folder's; failing that, by the path."""
+    for label in (lambda run: run.config["name"], lambda run: run.path.resolve().name, lambda run: str(run.path)):
+        names = [label(run) for run in runs]
+        if len(set(names)) == len(runs):
+            break
+    [(name, count)] = Counter(names).most_common(1)
+    require(count == 1, f"{name} is named twice.")
+    return dict(zip(names, runs, strict=True))
+
+
+def _outcomes(runs: Sequence[Run], inputs: Inputs, common: pd.MultiIndex) -> pd.DataFrame:
+    """From the data if it is given, else from the folders, which must then tell the same story."""
+    first = runs[0]
+    if inputs.data is not None:
+        settings = Settings.of(first.config)
+        study = plan_study(settings, inputs.market(settings))
+        outcomes = price_table(study.market) if first.manifest["task"] == "ranking" else study.outcomes()
+        known = common.isin(outcomes.set_index(common.names).index)
+        require(known.all(), f"{study.market.source} lacks stocks or days that these runs forecast.")
+        return outcomes
+
+    def changes(run: Run) -> pd.Series:
+        table = run.outcomes().set_index(common.names)
+        moved = table["surprise"] if "surprise" in table else np.log(table["close"]).groupby("ticker").diff()
+        return moved.reindex(common)
+
+    keepers = [run for run in runs if run.manifest["format_version"] > 1] or [first]
+    datasets = {run.manifest["data"]["fingerprint"]: run for run in reversed(keepers)}
+    for run in datasets.values():
+        if run is not keepers[0]:
+            require(
+                ((changes(run) - changes(keepers[0])).abs() > 0.005).mean() < 0.05,
+                f"{keepers[0].path} and {run.path} were run on different markets: the same stocks moved differently.",
+            )
+    return keepers[0].outcomes()
+
+
+def _rankings(tables: Mapping[str, pd.DataFrame], market: Market, horizon: int, fills: BacktestSettings) -> dict[str, Measured]:
+    first = next(iter(tables.values())).reset_index()
+    cells = market.dates.get_indexer(first["date"]), market.tickers.get_indexer(first["ticker"])
+    scorecard = Scorecard(market, pd.Series(first["phase"].to_numpy()).groupby(cells[0]).first(), horizon, fills)
+    measured = {}
+    for name, table in tables.items():
+        scores = np.full(market.close.shape, np.nan)
+        scores[cells] = table["score"]
+        measured[name] = measure_ranking(scores, market, scorecard)
+    return measured
+
+
+def _is_ablation(config: dict[str, Any], reference: dict[str, Any]) -> bool:
+    same = all(config[section] == reference[section] for section in ("data", "volume", "phases", "train") if section in config)
+    changed = [value for name, value in config["model"].items() if reference["model"].get(name) != value]
+    return same and bool(changed) and all(value is True for value in changed)
