@@ -29,7 +29,9 @@ def on_budget(name):
     sweep = run_config_file(name, "sweeps")
     for entry in sweep["models"]:
         by_day = "like" not in entry and (entry["name"], name) != ("levyhyper", "levyhyper")
-        entry["settings"] = entry.get("settings", {}) | NARROWED.get(entry["name"], {}) | (STEPS if by_day else {})
+        entry["settings"] = (
+            entry.get("settings", {}) | NARROWED.get(entry["name"], {}) | (STEPS if by_day else {})
+        )
     return sweep
 
 
@@ -46,7 +48,9 @@ def main():
     overrides = {"train.seeds": 1, "phases.final": False}
     for name, market in itertools.product(options.sweep, options.market):
         out = options.out / f"{market}_{name}"
-        runs = jaxstock.sweep(on_budget(name), options.data / market, out, overrides=overrides, only=options.only)
+        runs = jaxstock.sweep(
+            on_budget(name), options.data / market, out, overrides=overrides, only=options.only
+        )
         if not options.only:
             record(runs, out)
 

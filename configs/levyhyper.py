@@ -7,6 +7,9 @@ def get_config():
     config = ranking_config("levyhyper")
 
     config.model.encoder = "sliding"
+    config.model.peer_channels = 16
+    config.model.chebyshev_terms = 2
+    config.model.centres = 16
     config.model.membership_over = "centres"
     config.model.jump_target = "next_day"
     config.model.sparsity = "entropy"
@@ -15,4 +18,5 @@ def get_config():
     config.train.epochs = 8
     config.train.steps_per_epoch = 20
     config.train.learning_rate = 3e-3
+    config.risk.enabled = True
     return config

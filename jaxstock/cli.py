@@ -46,40 +46,72 @@ def _parser() -> argparse.ArgumentParser:
     top = parser.add_subparsers(required=True, metavar="COMMAND")
 
     train = _command(top, "train", "run a walk-forward study", setting="train.seeds=5")
-    train.add_argument("--config", default="levyhyper", help="a preset's name or a file (default: %(default)s)")
+    train.add_argument(
+        "--config", default="levyhyper", help="a preset's name or a file (default: %(default)s)"
+    )
     train.add_argument("--data", help=f"{_DATA_HELP} (default: a simulated market)")
     train.add_argument("--out", help="the run folder (default: a new one under runs/)")
 
     predict = _command(top, "predict", "forecast one day with a trained run")
     predict.add_argument("run", metavar="RUN", help="a run folder")
     predict.add_argument("--data", help=_DATA_HELP)
-    predict.add_argument("--date", help="YYYY-MM-DD (default: the newest day, or for volume the next)")
+    predict.add_argument(
+        "--date", help="YYYY-MM-DD (default: the newest day, or for volume the next)"
+    )
     predict.add_argument("--out", help="a .csv or .parquet file for all the scores")
 
-    sweep = _command(top, "sweep", "tune, study and compare several models", setting="train.seeds=5")
-    sweep.add_argument("--config", default="levyhyper", help="levyhyper, levyhyper_paper, cgm or a file (default: %(default)s)")
+    sweep = _command(
+        top, "sweep", "tune, study and compare several models", setting="train.seeds=5"
+    )
+    sweep.add_argument(
+        "--config",
+        default="levyhyper",
+        help="levyhyper, levyhyper_paper, cgm or a file (default: %(default)s)",
+    )
     sweep.add_argument("--data", help=f"{_DATA_HELP} (default: a simulated market)")
-    sweep.add_argument("--out", required=True, help="a folder for each model's run and the comparison")
+    sweep.add_argument(
+        "--out", required=True, help="a folder for each model's run and the comparison"
+    )
     sweep.add_argument("--only", nargs="+", metavar="NAME", help="the models to run (default: all)")
 
     compare = _command(top, "compare", "compare runs on their common days and stocks")
-    compare.add_argument("runs", nargs="+", metavar="RUN", help="the first is tested against the others")
+    compare.add_argument(
+        "runs", nargs="+", metavar="RUN", help="the first is tested against the others"
+    )
     compare.add_argument("--out", help="a folder for the report")
-    compare.add_argument("--fill", help="next_open, next_close or same_close (default: the runs' own, if they agree)")
+    compare.add_argument(
+        "--fill", help="next_open, next_close or same_close (default: the runs' own, if they agree)"
+    )
     compare.add_argument("--data", help="only for run folders of format 1, which keep no prices")
 
-    backtest = _command(top, "backtest", "measure and trade a run's scores, or your own", setting="portfolio.capital=1e8")
+    backtest = _command(
+        top,
+        "backtest",
+        "measure and trade a run's scores, or your own",
+        setting="portfolio.capital=1e8",
+    )
     backtest.add_argument("--out", help="a folder for the report")
 
-    trade = _command(top, "trade", "list the orders for today's scores; it sends nothing", setting="portfolio.stocks=30")
-    trade.add_argument("--holdings", metavar="FILE", help="a table of ticker and shares (default: none)")
+    trade = _command(
+        top,
+        "trade",
+        "list the orders for today's scores; it sends nothing",
+        setting="portfolio.stocks=30",
+    )
+    trade.add_argument(
+        "--holdings", metavar="FILE", help="a table of ticker and shares (default: none)"
+    )
     trade.add_argument("--cash", type=float, help="besides the holdings, in the prices' currency")
     trade.add_argument("--out", help="a .csv or .parquet file for the orders")
 
     for command in (backtest, trade):
-        command.add_argument("scores", metavar="RUN|SCORES", help="a run folder, or a file of date, ticker and score")
+        command.add_argument(
+            "scores", metavar="RUN|SCORES", help="a run folder, or a file of date, ticker and score"
+        )
         command.add_argument("--data", help=_DATA_HELP)
-        command.add_argument("--volume", metavar="RUN", help="a run that forecasts volume (default: a trailing mean)")
+        command.add_argument(
+            "--volume", metavar="RUN", help="a run that forecasts volume (default: a trailing mean)"
+        )
     for command in (train, predict, trade):
         command.add_argument("--model", metavar="FILE.py:CLASS", help="your own model")
     _add_data_commands(top.add_parser("data", help="check, convert or download data"))
@@ -88,7 +120,9 @@ def _parser() -> argparse.ArgumentParser:
 
 def _add_data_commands(parser: argparse.ArgumentParser) -> None:
     data = parser.add_subparsers(required=True, metavar="COMMAND")
-    check = _command(data, "check", "say what to know before trusting a study", setting="phases.test_months=4")
+    check = _command(
+        data, "check", "say what to know before trusting a study", setting="phases.test_months=4"
+    )
     check.add_argument("data", metavar="PATH", help=_DATA_HELP)
     check.add_argument("--all", action="store_true", help="list every case, not the first few")
 
@@ -97,24 +131,45 @@ def _add_data_commands(parser: argparse.ArgumentParser) -> None:
     convert.add_argument("--out", required=True, metavar="FILE.parquet")
     convert.add_argument("--features", default="", metavar="A,B", help="other columns to keep")
 
-    download = _command(data, "download", "fetch or update daily bars from Yahoo Finance", reads=False)
-    download.add_argument("tickers", nargs="*", metavar="TICKER", help="default: all that the folder holds")
+    download = _command(
+        data, "download", "fetch or update daily bars from Yahoo Finance", reads=False
+    )
+    download.add_argument(
+        "tickers", nargs="*", metavar="TICKER", help="default: all that the folder holds"
+    )
     download.add_argument("--out", default="market", help="the folder (default: %(default)s)")
-    download.add_argument("--start", help="YYYY-MM-DD (default: a file's first date, or 2010-01-01)")
+    download.add_argument(
+        "--start", help="YYYY-MM-DD (default: a file's first date, or 2010-01-01)"
+    )
 
 
 def _command(
-    parent: argparse._SubParsersAction, name: str, summary: str, setting: str = "", reads: bool = True
+    parent: argparse._SubParsersAction,
+    name: str,
+    summary: str,
+    setting: str = "",
+    reads: bool = True,
 ) -> argparse.ArgumentParser:
-    epilog = setting and f"Change a setting with --config.SECTION.NAME=VALUE, as in --config.{setting}."
-    parser = parent.add_parser(name, help=summary, description=summary, epilog=epilog, allow_abbrev=False)
+    epilog = (
+        setting and f"Change a setting with --config.SECTION.NAME=VALUE, as in --config.{setting}."
+    )
+    parser = parent.add_parser(
+        name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
+    )
     parser.set_defaults(command=getattr(commands, name), takes_settings=bool(setting))
     if reads:
         group = parser.add_argument_group("for files that do not explain themselves")
-        group.add_argument("--columns", default="", metavar="MEANING=HEADER,...", help="as in close=Settle,date=Day")
+        group.add_argument(
+            "--columns",
+            default="",
+            metavar="MEANING=HEADER,...",
+            help="as in close=Settle,date=Day",
+        )
         group.add_argument("--date-format", default="", metavar="FORMAT", help="as in %%d/%%m/%%Y")
         group.add_argument("--decimal", default="", metavar="MARK", help=". or ,")
-        group.add_argument("--encoding", default="", metavar="NAME", help="as in gbk, cp932, cp949 or cp1251")
+        group.add_argument(
+            "--encoding", default="", metavar="NAME", help="as in gbk, cp932, cp949 or cp1251"
+        )
     return parser
 
 

@@ -15,7 +15,12 @@ def train(options: Namespace) -> None:
 
     _start_jax()
     run = jaxstock.train(
-        options.config, options.data, options.out, overrides=options.overrides, model=_model(options), reading=_reading(options)
+        options.config,
+        options.data,
+        options.out,
+        overrides=options.overrides,
+        model=_model(options),
+        reading=_reading(options),
     )
     print_page(summarise(run.config, run.manifest, run.metrics), run.path / "report.html")
 
@@ -38,7 +43,12 @@ def sweep(options: Namespace) -> None:
 
     _start_jax()
     runs = jaxstock.sweep(
-        options.config, options.data, options.out, overrides=options.overrides, only=options.only, reading=_reading(options)
+        options.config,
+        options.data,
+        options.out,
+        overrides=options.overrides,
+        only=options.only,
+        reading=_reading(options),
     )
     out = Path(options.out).expanduser() / "comparison"
     print_page(jaxstock.compare(runs, out).page, out / "report.html")
@@ -47,7 +57,9 @@ def sweep(options: Namespace) -> None:
 def compare(options: Namespace) -> None:
     from jaxstock.report.terminal import print_page
 
-    result = jaxstock.compare(options.runs, options.out, fill=options.fill, data=options.data, reading=_reading(options))
+    result = jaxstock.compare(
+        options.runs, options.out, fill=options.fill, data=options.data, reading=_reading(options)
+    )
     print_page(result.page, options.out and Path(options.out) / "report.html")
 
 
@@ -55,7 +67,12 @@ def backtest(options: Namespace) -> None:
     from jaxstock.report.terminal import print_page
 
     result = jaxstock.backtest(
-        options.scores, options.data, options.out, volume=options.volume, reading=_reading(options), overrides=options.overrides
+        options.scores,
+        options.data,
+        options.out,
+        volume=options.volume,
+        reading=_reading(options),
+        overrides=options.overrides,
     )
     print_page(result.page, options.out and Path(options.out) / "report.html")
 
@@ -67,8 +84,14 @@ def trade(options: Namespace) -> None:
     out = _destination(options, {"side", "shares_after"})
     _start_jax(devices=1)
     orders = jaxstock.trade(
-        options.scores, options.data, options.holdings, cash=options.cash, volume=options.volume,
-        reading=_reading(options), model=_model(options), overrides=options.overrides,
+        options.scores,
+        options.data,
+        options.holdings,
+        cash=options.cash,
+        volume=options.volume,
+        reading=_reading(options),
+        model=_model(options),
+        overrides=options.overrides,
     )
     if out:
         write_table(orders, out)
@@ -83,13 +106,21 @@ def check(options: Namespace) -> None:
         from jaxstock.config import load_settings
 
         settings: Any = load_settings("levyhyper", options.overrides)
-        sections = {"phases": settings.phases, "sessions": settings.sessions, "horizon": settings.data.horizon}
-    print_findings(jaxstock.check_data(options.data, reading=_reading(options), **sections), options.all)
+        sections = {
+            "phases": settings.phases,
+            "sessions": settings.sessions,
+            "horizon": settings.data.horizon,
+        }
+    print_findings(
+        jaxstock.check_data(options.data, reading=_reading(options), **sections), options.all
+    )
 
 
 def convert(options: Namespace) -> None:
     features = [name.strip() for name in options.features.split(",") if name.strip()]
-    bars = jaxstock.convert_data(options.data, options.out, features=features, reading=_reading(options))
+    bars = jaxstock.convert_data(
+        options.data, options.out, features=features, reading=_reading(options)
+    )
     times = bars.iloc[:, 0]
     print(
         f"Wrote {len(bars):,} bars of {bars['ticker'].nunique():,} tickers, from {times.min():%Y-%m-%d} "
@@ -100,7 +131,11 @@ def convert(options: Namespace) -> None:
 def download(options: Namespace) -> None:
     def say(update: Any) -> None:
         result = update.problem or f"{update.rows:,} bars, {update.added:,} of them new"
-        print(f"{update.ticker}: {result}", file=sys.stderr if update.problem else sys.stdout, flush=True)
+        print(
+            f"{update.ticker}: {result}",
+            file=sys.stderr if update.problem else sys.stdout,
+            flush=True,
+        )
 
     updates = jaxstock.download(options.tickers, options.out, start=options.start, on_update=say)
     failed = updates["ticker"][updates["problem"] != ""]

@@ -60,7 +60,9 @@ class Settings:
         name = (given | changes).get("model.name", "levyhyper")
         values = default_config(name if model is None else model).to_dict()
         if model is not None and name != values["model"]["name"]:
-            given = {key: value for key, value in given.items() if not key.startswith(("model.", "name"))}
+            given = {
+                key: value for key, value in given.items() if not key.startswith(("model.", "name"))
+            }
         defaults = _flatten(values)
         for key, value in (given | changes).items():
             require(key in defaults, f"There is no setting {key}.{_suggestion(key, defaults)}")
@@ -142,6 +144,7 @@ def ranking_config(model: str) -> ConfigDict:
     config.data.update(
         universe="members", year_long_features=True, rank_features=True, rank_labels=True
     )
+    config.data.update(residual_features=True, label_from_open=0.5, peer_groups=True, clusters=0)
     config.phases.update(expanding=True, final=True)
     config.train.selection = "averaging"
     return config
@@ -173,7 +176,9 @@ def load_settings(
 def load_model_class(source: str) -> type[Model]:
     """From `FILE.py:CLASS`."""
     path, _, name = source.rpartition(":")
-    require(Path(path).is_file(), f"--model must be FILE.py:CLASS, and {path or source} is no file.")
+    require(
+        Path(path).is_file(), f"--model must be FILE.py:CLASS, and {path or source} is no file."
+    )
     try:
         # Flax looks a module's annotations up by its name, so it must stay imported.
         specification: Any = importlib.util.spec_from_file_location("jaxstock_own_model", path)
@@ -206,7 +211,9 @@ def run_config_file(name: str, kind: str = "") -> Any:
 
 def _defaults(source: Any) -> dict[str, Any]:
     """The fields of a dataclass, or of an instance of one."""
-    names = [field.name for field in dataclasses.fields(source) if field.name not in ("parent", "name")]
+    names = [
+        field.name for field in dataclasses.fields(source) if field.name not in ("parent", "name")
+    ]
     values = {name: getattr(source, name, None) for name in names}
     for name, value in values.items():
         require(

@@ -43,4 +43,9 @@ def read_json(path: Path) -> dict[str, Any]:
 def as_spreadsheet_text(table: pd.DataFrame) -> pd.DataFrame:
     """For CSV. The apostrophe keeps a spreadsheet from running users' text as a formula."""
     text = table.select_dtypes(["str", object]).astype("str")
-    return table.assign(**{name: cells.str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name, cells in text.items()})
+    return table.assign(
+        **{
+            name: cells.str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
+            for name, cells in text.items()
+        }
+    )

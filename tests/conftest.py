@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import jax
@@ -16,7 +17,10 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):
     # Most studies here share their shapes, and compiling takes longer than training.
-    jax.config.update("jax_compilation_cache_dir", str(tmp_path_factory.mktemp("compiled")))
+    folder = tmp_path_factory.getbasetemp()
+    folder = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "compiled"
+    jaxstock.cache_compilation(folder)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)  # for the commands that tests start
 
 
 @pytest.fixture
@@ -32,23 +36,26 @@ def shared_data():
 
 
 @pytest.fixture(scope="session")
-def small():
-    """Overrides for a study of two phases that trains in a moment."""
+def protocol():
+    """Overrides for a ranking study of two phases that trains in a moment."""
     return {
         "phases.count": 2,
         "phases.train_months": 12,
         "phases.validation_months": 2,
         "phases.test_months": 3,
         "phases.end": "2024-12",
-        "model.window": 6,
-        "model.width": 8,
-        "model.heads": 2,
-        "model.hidden": 8,
-        "model.centres": 4,
         "train.seeds": 2,
         "train.epochs": 2,
         "train.steps_per_epoch": 5,
+        "risk.steps": 20,
     }
+
+
+@pytest.fixture(scope="session")
+def small(protocol):
+    """The same, with a small LévyHyper."""
+    sizes = {"window": 6, "width": 8, "heads": 2, "hidden": 8, "centres": 4}
+    return protocol | {f"model.{name}": size for name, size in sizes.items()}
 
 
 @pytest.fixture(scope="session")

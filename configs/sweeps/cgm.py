@@ -15,6 +15,9 @@ def get_config():
             {"name": "linear"},
             {"name": "finbert"},
             *({"name": name} for name in ("yesterday", "moving_average", "random_volume")),
-            *({"name": name, "like": "cgm", "settings": {f"model.{name}": True}} for name in ABLATIONS),
+            *(
+                {"name": name, "like": "cgm", "settings": {f"model.{name}": True}}
+                for name in ABLATIONS
+            ),
         ],
     }

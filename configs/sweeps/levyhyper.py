@@ -2,6 +2,7 @@
 
 RATES = {"train.learning_rate": [1e-3, 3e-3, 3e-4]}
 NETWORKS = ("dtml", "master", "rsr_e", "rsr_i", "rt_gcn", "sthan_sr", "estimate")
+TABULAR = {"ridge": {"model.penalty": [0.01, 0.1, 1.0]}, "lightgbm": {"model.leaves": [15, 7, 31]}}
 ABLATIONS = (
     "no_levy",
     "no_fusion",
@@ -17,12 +18,25 @@ ABLATIONS = (
 def get_config():
     return {
         "trials": 3,
+        "settings": {"risk.enabled": False},  # it is the same model beside any ranking
         "models": [
             {"name": "levyhyper", "grid": {"train.learning_rate": [3e-3, 1e-3, 1e-2]}},
             *({"name": name, "grid": RATES} for name in NETWORKS),
-            {"name": "ridge", "grid": {"model.penalty": [0.01, 0.1, 1.0]}},
-            {"name": "lightgbm", "grid": {"model.leaves": [15, 7, 31]}},
+            *({"name": name, "grid": grid} for name, grid in TABULAR.items()),
+            # These also read each feature's mean over the stock's peers, as the graph models can.
+            *(
+                {
+                    "name": f"{name}_peers",
+                    "preset": name,
+                    "settings": {"model.peers": True},
+                    "grid": grid,
+                }
+                for name, grid in TABULAR.items()
+            ),
             *({"name": name} for name in ("momentum", "reversal", "random")),
-            *({"name": name, "like": "levyhyper", "settings": {f"model.{name}": True}} for name in ABLATIONS),
+            *(
+                {"name": name, "like": "levyhyper", "settings": {f"model.{name}": True}}
+                for name in ABLATIONS
+            ),
         ],
     }

@@ -25,7 +25,9 @@ log = logging.getLogger(__name__)
 _CONVERTED = "jaxstock_converted"
 
 
-def read_bars(data: Source, *, features: Sequence[str] = (), reading: Reading | None = None) -> pd.DataFrame:
+def read_bars(
+    data: Source, *, features: Sequence[str] = (), reading: Reading | None = None
+) -> pd.DataFrame:
     """Bars in any form as one long DataFrame, sorted and unrepaired. `features` are kept too."""
     clean = clean_bars(data, reading or Reading(), features)
     for note in clean.notes:
@@ -51,7 +53,9 @@ def convert_data(
     bars = read_bars(data, features=features, reading=reading)
     table = pyarrow.Table.from_pandas(bars, preserve_index=False)
     with replacing(path) as draft:
-        pyarrow.parquet.write_table(table.replace_schema_metadata(table.schema.metadata | {_CONVERTED: ""}), draft)
+        pyarrow.parquet.write_table(
+            table.replace_schema_metadata(table.schema.metadata | {_CONVERTED: ""}), draft
+        )
     return bars
 
 
@@ -79,7 +83,9 @@ def check_data(
             if layout is loading.NEWS:
                 market = loading.with_sessions_and_news(market, data, source, sessions, reading)
             else:
-                join = loading.with_sectors if layout is loading.SECTORS else loading.with_membership
+                join = (
+                    loading.with_sectors if layout is loading.SECTORS else loading.with_membership
+                )
                 market = join(market, table)
         except InputError as error:  # the other findings may well explain it
             problems.append(f"A study would stop here: {error}")
@@ -99,7 +105,9 @@ def download(
     Returns each ticker's `rows`, how many were `added`, and the `problem` if it failed.
     """
     names, updates = tickers.split() if isinstance(tickers, str) else tickers, []
-    for update in update_folder(names, Path(out).expanduser(), parse_date(start) if start else None):
+    for update in update_folder(
+        names, Path(out).expanduser(), parse_date(start) if start else None
+    ):
         updates.append(update)
         if on_update:
             on_update(update)

@@ -47,7 +47,9 @@ def compare(
     folder = _claim(out, "models.csv")
     opened = [run if isinstance(run, Run) else Run(run) for run in runs]
     metrics = compare_runs(opened, Inputs(data, reading=reading), fill)
-    models = pd.DataFrame(metrics["models"]).drop(columns=["spread", "phases", "backtest", "cost"], errors="ignore")
+    models = pd.DataFrame(metrics["models"]).drop(
+        columns=["spread", "phases", "backtest", "cost"], errors="ignore"
+    )
     result = Result(metrics, models, comparison.page(metrics))
     if folder:
         _write(folder, result, "models.csv", html.render_comparison(result.page, metrics))
@@ -77,28 +79,47 @@ def backtest(
     days = np.flatnonzero(~np.isnan(signals.scores).all(1))
     phases = pd.Series(market.dates[days].year, days)
     if "phase" in read.grids:
-        phases = pd.DataFrame(read.grids["phase"][days], days).max(axis=1).fillna(phases).astype(int)
+        phases = (
+            pd.DataFrame(read.grids["phase"][days], days).max(axis=1).fillna(phases).astype(int)
+        )
     scorecard = Scorecard(market, phases, settings.data.horizon, settings.backtest.on(market))
     assessment = assess(signals, market, scorecard, settings.portfolio)
-    require(len(assessment.ledgers["managed"].dates), f"{market.source} ends before any of the scores could be traded and valued.")
+    require(
+        len(assessment.ledgers["managed"].dates),
+        f"{market.source} ends before any of the scores could be traded and valued.",
+    )
 
-    simulated = market.simulated or (isinstance(source, Run) and source.manifest["data"]["simulated"])
+    simulated = market.simulated or (
+        isinstance(source, Run) and source.manifest["data"]["simulated"]
+    )
     about = {
         "kind": "backtest",
         "name": str(source.path) if isinstance(source, Run) else read.name,
         "source": market.source,
         "simulated": simulated,
         "notes": [*market.notes, *read.notes],
-        "volume_forecasts": None if signals.shares is None else float(np.mean(~np.isnan(signals.shares[~np.isnan(signals.scores)]))),
-        "config": {section: settings.config[section] for section in ("data", "backtest", "portfolio")},
+        "volume_forecasts": None
+        if signals.shares is None
+        else float(np.mean(~np.isnan(signals.shares[~np.isnan(signals.scores)]))),
+        "config": {
+            section: settings.config[section] for section in ("data", "backtest", "portfolio")
+        },
     }
     metrics = without_nan(about | assessment.metrics)
     returns = {
-        f"{name}, {cost} bp": pd.Series(ledger.net(cost), ledger.dates) for name, ledger in assessment.ledgers.items() for cost in COSTS_BPS
+        f"{name}, {cost} bp": pd.Series(ledger.net(cost), ledger.dates)
+        for name, ledger in assessment.ledgers.items()
+        for cost in COSTS_BPS
     }
-    result = Result(metrics, pd.DataFrame(returns).rename_axis("date").reset_index(), ranking.backtest_page(metrics))
+    result = Result(
+        metrics,
+        pd.DataFrame(returns).rename_axis("date").reset_index(),
+        ranking.backtest_page(metrics),
+    )
     if folder:
-        _write(folder, result, "returns.csv", html.render_backtest(result.page, metrics, assessment))
+        _write(
+            folder, result, "returns.csv", html.render_backtest(result.page, metrics, assessment)
+        )
     return result
 
 
@@ -124,11 +145,22 @@ def trade(
     inputs = Inputs(data, sectors, membership, news, reading)
     if isinstance(holdings, Mapping):
         holdings = pd.DataFrame({"ticker": list(holdings), "shares": list(holdings.values())})
-    held = read_holdings(pd.DataFrame(columns=["ticker", "shares"]) if holdings is None else holdings, reading or Reading())
+    held = read_holdings(
+        pd.DataFrame(columns=["ticker", "shares"]) if holdings is None else holdings,
+        reading or Reading(),
+    )
     subject = Subject.of(scores, inputs, overrides or {}, model)
     source, settings, _, market = subject
-    read = subject.read(source.forecast(market, days=settings.portfolio.stagger) if isinstance(source, Run) else source)
-    volumes = None if volume is None else open_volume_run(volume).predict(data, news=news, reading=reading)
+    read = subject.read(
+        source.forecast(market, days=settings.portfolio.stagger)
+        if isinstance(source, Run)
+        else source
+    )
+    volumes = (
+        None
+        if volume is None
+        else open_volume_run(volume).predict(data, news=news, reading=reading)
+    )
     return write_orders(subject.signals(read, volumes), read.grids, market, held, cash, settings)
 
 
@@ -138,7 +170,11 @@ def _claim(out: str | Path | None, table: str) -> Path | None:
         return None
     folder = Path(out).expanduser()
     require(not folder.is_file(), f"{folder} is a file. --out names a folder.")
-    taken = [name for name in ("metrics.json", "report.html", table, "manifest.json") if (folder / name).exists()]
+    taken = [
+        name
+        for name in ("metrics.json", "report.html", table, "manifest.json")
+        if (folder / name).exists()
+    ]
     kind = files.read_json(folder / "metrics.json").get("kind") if "metrics.json" in taken else None
     require(
         not taken or kind == {"models.csv": "comparison", "returns.csv": "backtest"}[table],

@@ -100,7 +100,9 @@ def sweep(
         settings = chosen[entry.name] = plan.choose(entry, chosen, market_of, folder, say)
         if not only or entry.name in only:
             say(f"{entry.name}: the study")
-            runs.append(Run(_run_study(settings, market_of(settings), folder / entry.name, progress, told)))
+            runs.append(
+                Run(_run_study(settings, market_of(settings), folder / entry.name, progress, told))
+            )
     return runs
 
 
@@ -110,7 +112,11 @@ def load_run(path: str | Path, model: OwnModel | None = None) -> Run:
 
 
 def _run_study(
-    settings: Settings, market: Market, out: str | Path | None, progress: bool, told: set[str] | None = None
+    settings: Settings,
+    market: Market,
+    out: str | Path | None,
+    progress: bool,
+    told: set[str] | None = None,
 ) -> Path:
     study, told = plan_study(settings, market), set() if told is None else told
     manifest = study.manifest()
@@ -124,7 +130,9 @@ def _run_study(
                 log.warning(note)
                 told.add(note)
         outputs = ("predictions.parquet", "outcomes.parquet", "report.html", "metrics.json")
-        if all((folder.path / name).exists() for name in outputs) and not any(stage.missing(folder) for stage in study.stages):
+        if all((folder.path / name).exists() for name in outputs) and not any(
+            stage.missing(folder) for stage in study.stages
+        ):
             log.warning("%s already holds this study.", folder.path)
             return folder.path
         with training_progress(progress) as on_progress:

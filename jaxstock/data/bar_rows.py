@@ -37,7 +37,9 @@ def usable_rows(clean: CleanBars, settings: SessionSettings) -> BarRows:
     }
     prices = [bars[name].to_numpy() for name in PRICES]
     bars = bars.assign(
-        open=bars["open"].fillna(bars["close"]), high=np.fmax.reduce(prices), low=np.fmin.reduce(prices)
+        open=bars["open"].fillna(bars["close"]),
+        high=np.fmax.reduce(prices),
+        low=np.fmin.reduce(prices),
     )
 
     daily = roll_up(bars) if sessions else bars

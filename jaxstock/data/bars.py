@@ -64,7 +64,9 @@ def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
         close=close,
         volume=np.where(np.isnan(quoted), 0, volume * shares),
         quoted=carried_forward(quoted),
-        features={name.removeprefix(OWN): dense(rows[name]) for name in rows if name.startswith(OWN)},
+        features={
+            name.removeprefix(OWN): dense(rows[name]) for name in rows if name.startswith(OWN)
+        },
         repairs=repaired.sort_values(["date", "ticker"], ignore_index=True),
         has_opens="open" in clean.rows,
         has_ranges="high" in clean.rows and "low" in clean.rows,
@@ -77,10 +79,18 @@ def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
 
 
 def _cautions(market: Market, adjusted: bool) -> list[str]:
-    notes = [] if adjusted else ["There is no adj_close, so the prices are taken as already adjusted."]
-    parts = {"opens": market.has_opens, "highs and lows": market.has_ranges, "volume": market.has_volumes}
+    notes = (
+        [] if adjusted else ["There is no adj_close, so the prices are taken as already adjusted."]
+    )
+    parts = {
+        "opens": market.has_opens,
+        "highs and lows": market.has_ranges,
+        "volume": market.has_volumes,
+    }
     if absent := [name for name, there in parts.items() if not there]:
-        notes.append(f"The bars have no {', and no '.join(absent)}, so features of these are left blank.")
+        notes.append(
+            f"The bars have no {', and no '.join(absent)}, so features of these are left blank."
+        )
     if len(market.dates) > 20 and market.periods_per_year < 150:
         notes.append(
             f"There are {market.periods_per_year:.0f} bars a year. The horizon and every window count bars, not days."

@@ -36,7 +36,8 @@ def check_market(
         ),
         "market_gaps": _counted(_market_gaps(market), "gaps in the dates of the whole market"),
         "stale_prices": _counted(
-            _spells(market, unchanged, _STALE_DAYS), f"spells of {_STALE_DAYS} or more bars with an unchanged close"
+            _spells(market, unchanged, _STALE_DAYS),
+            f"spells of {_STALE_DAYS} or more bars with an unchanged close",
         ),
         "splits": _counted(
             market.repairs[["date", "ticker", "repair", "factor"]],
@@ -53,7 +54,10 @@ def check_market(
 
 
 def _counted(rows: pd.DataFrame, what: str) -> Finding:
-    return Finding(f"{len(rows):,} {what}." if len(rows) else f"No {what.split(',')[0]}.", rows.reset_index(drop=True))
+    return Finding(
+        f"{len(rows):,} {what}." if len(rows) else f"No {what.split(',')[0]}.",
+        rows.reset_index(drop=True),
+    )
 
 
 def _coverage(market: Market, listed: Mask) -> Finding:
@@ -80,7 +84,12 @@ def _spells(market: Market, holds: Mask, shortest: int) -> pd.DataFrame:
     edges = np.diff(np.pad(holds.T.astype(np.int8), ((0, 0), (1, 1))))
     (stock, start), (_, stop) = np.nonzero(edges == 1), np.nonzero(edges == -1)
     spells = pd.DataFrame(
-        {"ticker": market.tickers[stock], "from": market.dates[start], "to": market.dates[stop - 1], "bars": stop - start}
+        {
+            "ticker": market.tickers[stock],
+            "from": market.dates[start],
+            "to": market.dates[stop - 1],
+            "bars": stop - start,
+        }
     )
     return spells[spells["bars"] >= shortest].sort_values("bars", ascending=False, kind="stable")
 
@@ -88,7 +97,9 @@ def _spells(market: Market, holds: Mask, shortest: int) -> pd.DataFrame:
 def _market_gaps(market: Market) -> pd.DataFrame:
     """Longer than any usual run of holidays."""
     dates = market.dates
-    gaps = pd.DataFrame({"after": dates[:-1], "until": dates[1:], "days": (dates[1:] - dates[:-1]).days})
+    gaps = pd.DataFrame(
+        {"after": dates[:-1], "until": dates[1:], "days": (dates[1:] - dates[:-1]).days}
+    )
     return gaps[gaps["days"] > 10 + gaps["days"].median()].sort_values("days", ascending=False)
 
 
@@ -121,13 +132,19 @@ def _mismatches(market: Market, other_tickers: dict[str, pd.Index]) -> Finding:
             side: own[~own.str.casefold().isin(other.str.casefold())]
             for (side, own), other in zip(sides.items(), reversed(sides.values()), strict=True)
         }
-        for (side, own), (other_side, other) in zip(lone.items(), reversed(lone.items()), strict=True):
+        for (side, own), (other_side, other) in zip(
+            lone.items(), reversed(lone.items()), strict=True
+        ):
             alike = stems(own).map(dict(zip(stems(other), other, strict=True))).fillna("")
-            tables.append(pd.DataFrame({"ticker": own, "in": side, "not in": other_side, "maybe": alike}))
+            tables.append(
+                pd.DataFrame({"ticker": own, "in": side, "not in": other_side, "maybe": alike})
+            )
         lines.append(
             f"{len(lone[name]):,} tickers of the {name} have no bars, and {len(lone['bars']):,} with bars are not in it."
         )
-    rows = pd.concat(tables).sort_values("maybe", key=lambda maybe: maybe == "", kind="stable", ignore_index=True)
+    rows = pd.concat(tables).sort_values(
+        "maybe", key=lambda maybe: maybe == "", kind="stable", ignore_index=True
+    )
     return Finding(" ".join(lines) or "There are no sectors, membership or news to match.", rows)
 
 
@@ -137,7 +154,10 @@ def _phases(market: Market, settings: PhaseSettings, horizon: int) -> Finding:
     except InputError as error:
         return Finding(f"No phase fits. {error}")
     rows = pd.DataFrame(
-        [(phase.number, *market.dates[[phase.train[0], phase.test[0], phase.test[-1]]]) for phase in phases],
+        [
+            (phase.number, *market.dates[[phase.train[0], phase.test[0], phase.test[-1]]])
+            for phase in phases
+        ],
         columns=["phase", "trained from", "tested from", "tested to"],
     )
     return Finding(f"{len(phases)} of the {settings.count} phases fit.", rows)

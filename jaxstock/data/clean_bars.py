@@ -32,15 +32,29 @@ class CleanBars(NamedTuple):
         rows, time = self.rows.rename(columns=lambda name: name.removeprefix(OWN)), "date"
         if self.stamps is not None:
             wall, utc, zone = self.stamps
-            require(utc.isna().nunique() == 1, f"{self.name}: some stamps have a time zone and some do not.")
-            instants = wall if utc.isna().all() else utc.dt.tz_localize("UTC").dt.tz_convert(zone or "UTC")
-            rows, time = rows.assign(date=instants).rename(columns={"date": "timestamp"}), "timestamp"
+            require(
+                utc.isna().nunique() == 1,
+                f"{self.name}: some stamps have a time zone and some do not.",
+            )
+            instants = (
+                wall if utc.isna().all() else utc.dt.tz_localize("UTC").dt.tz_convert(zone or "UTC")
+            )
+            rows, time = (
+                rows.assign(date=instants).rename(columns={"date": "timestamp"}),
+                "timestamp",
+            )
         rows[time] = rows[time].dt.as_unit("us")
         return rows[rows["close"].notna()].sort_values(["ticker", time], ignore_index=True)
 
 
 def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -> CleanBars:
-    layout = Layout("bars", ("date", "ticker", "close"), ("open", "high", "low", "adj_close", "volume", "time"), tuple(features), cell="close")
+    layout = Layout(
+        "bars",
+        ("date", "ticker", "close"),
+        ("open", "high", "low", "adj_close", "volume", "time"),
+        tuple(features),
+        cell="close",
+    )
     table = read_table(beside(source, "bars") or source, layout, reading)
     rows = parse_dates(table, ["date"]).assign(ticker=parse_tickers(table))
     table.reject(rows["date"].isna(), "date", "is not a date")
@@ -69,7 +83,9 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
 
     copies = pd.Index([])
     if repeats.any() or shifted or merged:
-        copies = _exact_copies(table, rows.assign(date=stamps.utc.fillna(stamps.wall)) if stamps else rows)
+        copies = _exact_copies(
+            table, rows.assign(date=stamps.utc.fillna(stamps.wall)) if stamps else rows
+        )
     counts = {
         "rows repeat another row exactly and were dropped": len(copies),
         "daily bars are stamped on the evening before, in another zone, and were moved to their own day": shifted,
@@ -96,7 +112,12 @@ def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray, repeats
 
     wall, utc, _ = parse_stamps(table, "date", strict=False)
     hour = (wall - wall.dt.normalize()) / pd.Timedelta(hours=1)
-    eastern = (count(weekday == 6) > 10 * count(weekday == 4)) & (utc == wall) & (hour >= 13) & (hour % 0.5 == 0)
+    eastern = (
+        (count(weekday == 6) > 10 * count(weekday == 4))
+        & (utc == wall)
+        & (hour >= 13)
+        & (hour % 0.5 == 0)
+    )
     moved = eastern | ((hour == 23) & (count(hour == 0) > 0))
     rows.loc[moved, "date"] += pd.Timedelta(days=1)
     return int(moved.sum())
@@ -112,7 +133,9 @@ def _merge_spellings(rows: pd.DataFrame) -> int:
     days["folded"] = days["ticker"].str.casefold()
     distinct = set(days.loc[days.duplicated(["date", "folded"]), "folded"])
     usual = {name.casefold(): name for name in twins[::-1] if name.casefold() not in distinct}
-    rows["ticker"] = rows["ticker"].map({name: usual.get(name.casefold(), name) for name in counts.index})
+    rows["ticker"] = rows["ticker"].map(
+        {name: usual.get(name.casefold(), name) for name in counts.index}
+    )
     return len(usual)
 
 

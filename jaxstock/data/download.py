@@ -25,13 +25,21 @@ class Update(NamedTuple):
     problem: str = ""  # why its file was left as it was
 
 
-def update_folder(tickers: Sequence[str], folder: Path, start: pd.Timestamp | None) -> Iterator[Update]:
+def update_folder(
+    tickers: Sequence[str], folder: Path, start: pd.Timestamp | None
+) -> Iterator[Update]:
     """With no tickers, those of the folder's own files. One failure does not stop the others."""
     yfinance = import_extra("yfinance", "download")
     require(not folder.is_file(), f"{folder} is a file. --out names a folder.")
-    require(not beside(folder, "bars"), f"{folder} has its own bars, which would hide the downloads.")
+    require(
+        not beside(folder, "bars"), f"{folder} has its own bars, which would hide the downloads."
+    )
     held = files_in(folder) if folder.is_dir() else []
-    paths = {unquote(ticker_of(path.stem)).upper(): path for path in held if path.suffix.lower() == ".csv"}
+    paths = {
+        unquote(ticker_of(path.stem)).upper(): path
+        for path in held
+        if path.suffix.lower() == ".csv"
+    }
     wanted = list(dict.fromkeys(ticker.strip().upper() for ticker in tickers or paths))
     require(wanted and all(wanted), f"Name the tickers to download: {folder} has none yet.")
 
@@ -85,7 +93,9 @@ def _read_own(path: Path) -> pd.DataFrame:
     table = clean.table()
     header = next(csv.reader(path.read_text(errors="replace").splitlines()))
     require(
-        clean.stamps is None and table["ticker"].nunique() == 1 and len(header) <= 8
+        clean.stamps is None
+        and table["ticker"].nunique() == 1
+        and len(header) <= 8
         and len(header) - ("ticker" in map(str.lower, header)) == len(table.columns) - 1,
         f"{path} holds more than one stock's daily bars, which an update would lose",
     )

@@ -132,7 +132,9 @@ def trailing(frame: pd.DataFrame, days: int) -> "pd.api.typing.Rolling":
     return frame.rolling(days, min_periods=(days + 1) // 2)
 
 
-def weeks_earlier(dates: pd.DatetimeIndex, weeks: int, frame: pd.DataFrame, later: int = 0) -> pd.DataFrame:
+def weeks_earlier(
+    dates: pd.DatetimeIndex, weeks: int, frame: pd.DataFrame, later: int = 0
+) -> pd.DataFrame:
     """Each date's row from whole weeks before it, or from `later` rows after that."""
     then = dates.searchsorted(dates - pd.Timedelta(weeks=weeks), "right") - 1
     # A row may look up to five days on, which a gap in the data could bring to today.

@@ -70,10 +70,15 @@ def fit_window(market: Market, panel: Panel, days: range, settings: DataSettings
     )
     # A new listing may bring its sector, so every sector keeps its number.
     sectors_end = settings.clusters + max(len(set(market.sectors or ())), STAND_IN_SECTORS)
-    for wanted, cluster in ((settings.peer_groups, peer_groups), (settings.lead_lag, lead_lag_groups)):
+    for wanted, cluster in (
+        (settings.peer_groups, peer_groups),
+        (settings.lead_lag, lead_lag_groups),
+    ):
         if wanted:
             groups = cluster(returns[:, : len(market.tickers)])
-            edge_of = np.vstack([edge_of, numbered_from(max(sectors_end, edge_of.max() + 1), groups)])
+            edge_of = np.vstack(
+                [edge_of, numbered_from(max(sectors_end, edge_of.max() + 1), groups)]
+            )
     jumps = sample[np.abs(sample) > threshold] / threshold
     return Fitted(
         scaling=fit_scaling(panel.features[window], rows, tail=0.01),
@@ -87,7 +92,9 @@ def fit_window(market: Market, panel: Panel, days: range, settings: DataSettings
 def jump_threshold(returns: Float[np.ndarray, "day stock"], rows: Mask) -> Float[np.ndarray, ""]:
     sizes = np.abs(returns[rows & ~np.isnan(returns)])
     # The floor serves a market so thin that nearly all its returns are zero.
-    return np.asarray(max(np.quantile(sizes, _JUMP_QUANTILE) if len(sizes) else 0, 1e-4), np.float32)
+    return np.asarray(
+        max(np.quantile(sizes, _JUMP_QUANTILE) if len(sizes) else 0, 1e-4), np.float32
+    )
 
 
 def fit_mixture(sizes: Float[np.ndarray, " jump"], components: int) -> Mixture:

@@ -45,7 +45,9 @@ def load_market(
     return market
 
 
-def table_beside(data: Source, given: Source | None, layout: Layout, reading: Reading) -> Table | None:
+def table_beside(
+    data: Source, given: Source | None, layout: Layout, reading: Reading
+) -> Table | None:
     source = beside(data, layout.role) if given is None else given
     try:
         return None if source is None else read_table(source, layout, reading)
@@ -56,7 +58,11 @@ def table_beside(data: Source, given: Source | None, layout: Layout, reading: Re
 
 
 def with_sessions_and_news(
-    market: Market, data: Source, news: Source | None, settings: SessionSettings, reading: Reading | None = None
+    market: Market,
+    data: Source,
+    news: Source | None,
+    settings: SessionSettings,
+    reading: Reading | None = None,
 ) -> Market:
     """What forecasting volume needs besides bars. The news may lie in the folder `data`."""
     table = table_beside(data, news, NEWS, reading or Reading())

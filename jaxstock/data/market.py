@@ -80,7 +80,17 @@ class Market:
         return np.where(self.traded, self.close / lagged(self.close, 1) - 1, np.nan)
 
     def days(self, start: int, stop: int) -> "Market":
-        grids = ("open", "high", "low", "close", "volume", "quoted", "members", "realised", "bipower")
+        grids = (
+            "open",
+            "high",
+            "low",
+            "close",
+            "volume",
+            "quoted",
+            "members",
+            "realised",
+            "bipower",
+        )
         values = {name: getattr(self, name) for name in ("dates", *grids)}
         kept = {name: grid[start:stop] for name, grid in values.items() if grid is not None}
         kept["features"] = {name: grid[start:stop] for name, grid in self.features.items()}

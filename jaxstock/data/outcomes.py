@@ -10,9 +10,14 @@ def price_table(market: Market) -> pd.DataFrame:
     """Adjusted and repaired prices, by ticker and date. Data without opens has no such column."""
     stock, day = np.nonzero(~np.isnan(market.close.T))
     prices = {"open": market.open} if market.has_opens else {}
-    grids = {name: grid.astype(np.float32) for name, grid in (prices | {"close": market.close}).items()}
+    grids = {
+        name: grid.astype(np.float32) for name, grid in (prices | {"close": market.close}).items()
+    }
     keys = {"date": market.dates[day].as_unit("us"), "ticker": market.tickers[stock]}
-    return pd.DataFrame(keys | {name: grid[day, stock] for name, grid in (grids | {"traded": market.traded}).items()})
+    return pd.DataFrame(
+        keys
+        | {name: grid[day, stock] for name, grid in (grids | {"traded": market.traded}).items()}
+    )
 
 
 def market_of_prices(table: pd.DataFrame, source: str) -> Market:

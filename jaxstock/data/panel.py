@@ -47,7 +47,11 @@ class DataSettings:
 
     @property
     def lookback(self) -> int:
-        return features.YEAR_LONG_LOOKBACK if self.year_long_features or self.residual_features else features.PAPER_LOOKBACK
+        return (
+            features.YEAR_LONG_LOOKBACK
+            if self.year_long_features or self.residual_features
+            else features.PAPER_LOOKBACK
+        )
 
 
 class Panel(NamedTuple):
@@ -69,12 +73,19 @@ def named_features(market: Market, settings: DataSettings) -> features.Features:
         yield from features.year_long_features(market, universe)
     if settings.residual_features:
         yield from features.residual_features(market, universe)
-    yield from ((name, pd.DataFrame(market.features[name])) for name in listed(settings.own_features))
+    yield from (
+        (name, pd.DataFrame(market.features[name])) for name in listed(settings.own_features)
+    )
 
 
 def build_panel(market: Market, settings: DataSettings) -> Panel:
     # Each feature stands twice while they are stacked, and again on the devices.
-    count = 16 + 8 * settings.year_long_features + 12 * settings.residual_features + len(market.features)
+    count = (
+        16
+        + 8 * settings.year_long_features
+        + 12 * settings.residual_features
+        + len(market.features)
+    )
     limits.require_memory(market.source, market.close.size * (12 * count + 100))
     universe = market.universe(settings.members_only)
 
@@ -92,7 +103,9 @@ def build_panel(market: Market, settings: DataSettings) -> Panel:
     if settings.label_from_open and market.has_opens:
         labels += settings.label_from_open * (label(lagged(market.open, -1)) - labels)
     return Panel(
-        features=np.stack([prepared(frame.to_numpy()) for _, frame in named_features(market, settings)], 1),
+        features=np.stack(
+            [prepared(frame.to_numpy()) for _, frame in named_features(market, settings)], 1
+        ),
         market=features.market_series(market, universe),
         returns=padded_floats(market.returns()),
         labels=padded_floats(labels),

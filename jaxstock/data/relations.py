@@ -50,7 +50,9 @@ def peer_groups(returns: Grid) -> Int[np.ndarray, "size stock"]:
     index = known * (own.sum(1) / np.maximum(known.sum(1), 1))[:, None]
     residuals = own - index * (own * index).sum(0) / np.maximum((index**2).sum(0), 1e-12)
     # One shared crash should not make two stocks peers.
-    residuals = (residuals / np.maximum(np.sqrt((residuals**2).sum(0) / known.sum(0)), 1e-12)).clip(-4, 4)
+    residuals = (residuals / np.maximum(np.sqrt((residuals**2).sum(0) / known.sum(0)), 1e-12)).clip(
+        -4, 4
+    )
     distances = squareform(1 - _cosines(residuals), checks=False)
     tree = hierarchy.linkage(np.sqrt(distances), "ward")
     for slot, size in enumerate(_PEER_GROUP_SIZES):
@@ -58,7 +60,9 @@ def peer_groups(returns: Grid) -> Int[np.ndarray, "size stock"]:
     return groups
 
 
-def numbered_from(first_edge: int, groups: Int[np.ndarray, "slot stock"]) -> Int[np.ndarray, "slot stock"]:
+def numbered_from(
+    first_edge: int, groups: Int[np.ndarray, "slot stock"]
+) -> Int[np.ndarray, "slot stock"]:
     """Gives the groups of each slot, which all start at 0, numbers of their own."""
     starts = first_edge + np.r_[0, (groups.max(1) + 1).cumsum()[:-1]]
     return np.where(groups >= 0, groups + starts[:, None], -1).astype(np.int32)

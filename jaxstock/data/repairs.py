@@ -52,7 +52,11 @@ def missed_splits(high: Grid, low: Grid, close: Grid, volume: Grid) -> Grid:
         usual_volume = pd.Series(volume[:day, stock]).dropna().tail(20).median()
         # A split multiplies the shares traded without any surge in interest.
         surge = volume[day, stock] * min(ratio, 1) / usual_volume
-        calm = size >= 2 if np.isnan(surge) else surge < (min(size, _CALM_VOLUME) if ratio < _WILD else size)
+        calm = (
+            size >= 2
+            if np.isnan(surge)
+            else surge < (min(size, _CALM_VOLUME) if ratio < _WILD else size)
+        )
         # A misprint that reverts is judged as its first day was, or half of it would remain.
         undone = [earlier for earlier in recent if np.isclose(matched[earlier, stock] * ratio, 1)]
         matched[day, stock] = ratio
@@ -65,7 +69,11 @@ def wild_moves(market: Market, factor: float = _WILD) -> pd.DataFrame:
     """The `date`, `ticker` and `return` of moves past a factor either way, largest first."""
     returns = market.returns()
     day, stock = np.nonzero((returns > factor - 1) | (returns < 1 / factor - 1))
-    moves = {"date": market.dates[day], "ticker": market.tickers[stock], "return": returns[day, stock]}
+    moves = {
+        "date": market.dates[day],
+        "ticker": market.tickers[stock],
+        "return": returns[day, stock],
+    }
     return pd.DataFrame(moves).sort_values("return", key=lambda change: -np.log1p(change).abs())
 
 

@@ -41,7 +41,9 @@ def build_risk_panel(market: Market, universe: Mask, horizon: int) -> RiskPanel:
             for frame in _features(market, universe, returns, scale, horizon)
         ]
     scales = pad_stocks(scale.to_numpy(np.float32), _NEW_LISTING_SCALE)
-    return RiskPanel(np.stack(features, 1), scales, padded_floats(market.returns()), pad_stocks(universe, False))
+    return RiskPanel(
+        np.stack(features, 1), scales, padded_floats(market.returns()), pad_stocks(universe, False)
+    )
 
 
 def fit_risk_window(panel: RiskPanel, days: range, recent_days: int) -> RiskFitted:
@@ -90,7 +92,10 @@ def _features(
     yield surge
     yield trailing(surge, 5).mean()
     # Results come each quarter, on about the same weekday, with a surge in volume and a gap.
-    events = {"surge": surge, "gap": (overnight - of_market(overnight)).abs() if market.has_opens else excess.abs()}
+    events = {
+        "surge": surge,
+        "gap": (overnight - of_market(overnight)).abs() if market.has_opens else excess.abs(),
+    }
     for name, event in events.items():
         shown = size if name == "gap" else lambda frame: frame
         for days in (10, 2 * MONTH, QUARTER - 8):
@@ -100,7 +105,9 @@ def _features(
         quarters = [weeks_earlier(market.dates, weeks, peak, span) for weeks in (13, 26, 39, 52)]
         yield from map(shown, quarters)
         for weeks in (13, 52):
-            yield from (shown(weeks_earlier(market.dates, weeks, peak, span + off)) for off in (-5, 5))
+            yield from (
+                shown(weeks_earlier(market.dates, weeks, peak, span + off)) for off in (-5, 5)
+            )
 
 
 def _recent(frame: pd.DataFrame, rate: float) -> pd.DataFrame:

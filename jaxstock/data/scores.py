@@ -37,11 +37,17 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
     table.reject(np.isinf(numbers["score"]), "score", "is not finite")
     rows = numbers.assign(date=dates, stock=locate(market.tickers, tickers)).dropna(subset="score")
     known = rows[rows["stock"] >= 0].drop_duplicates(["date", "stock", "score"])
-    table.reject(known.duplicated(["date", "stock"]), "ticker", "has two different scores on that date")
+    table.reject(
+        known.duplicated(["date", "stock"]), "ticker", "has two different scores on that date"
+    )
 
     day = market.dates.searchsorted(known["date"], "right") - 1
     late = known["date"] - market.dates[day]
-    inside = (day >= 0) & (late <= _LONGEST_BREAK) & ((day < len(market.dates) - 1) | (late == pd.Timedelta(0)))
+    inside = (
+        (day >= 0)
+        & (late <= _LONGEST_BREAK)
+        & ((day < len(market.dates) - 1) | (late == pd.Timedelta(0)))
+    )
     usable = inside & market.traded[day, known["stock"]]
     require(
         usable.any(),
@@ -53,10 +59,16 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
     counts = {
         "scores have a ticker without bars and were left out": (rows["stock"] < 0).sum(),
         "scores lie outside the dates of the bars and were left out": (~inside).sum(),
-        "scores are of stocks that did not trade that day and were left out": (inside & ~usable).sum(),
+        "scores are of stocks that did not trade that day and were left out": (
+            inside & ~usable
+        ).sum(),
         "scores are dated on closed days, and count as from the close before": moved,
     }
-    kept = known.assign(day=day)[usable].sort_values("date").drop_duplicates(["day", "stock"], keep="last")
+    kept = (
+        known.assign(day=day)[usable]
+        .sort_values("date")
+        .drop_duplicates(["day", "stock"], keep="last")
+    )
     grids = {name: np.full(market.close.shape, np.nan) for name in numbers}
     for name, grid in grids.items():
         grid[kept["day"], kept["stock"]] = kept[name]
@@ -70,7 +82,11 @@ def read_holdings(source: Source, reading: Reading) -> pd.Series:
         table = read_table(source, _HOLDINGS, reading)
     except NoRows:
         return pd.Series(index=pd.Index([], "str"), dtype=float)
-    is_total = table.cells["ticker"].astype("str").str.fullmatch(r"(?i)(grand |account )?totals?:?", na=False)
+    is_total = (
+        table.cells["ticker"]
+        .astype("str")
+        .str.fullmatch(r"(?i)(grand |account )?totals?:?", na=False)
+    )
     table = table.without(is_total)
     shares = parse_numbers(table, ["shares"])["shares"]
     table.reject(~np.isfinite(shares), "shares", "is not a number")

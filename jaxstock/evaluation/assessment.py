@@ -29,7 +29,9 @@ class Assessment(NamedTuple):
     ledgers: dict[str, Ledger]
 
 
-def assess(signals: Signals, market: Market, scorecard: Scorecard, portfolio: PortfolioSettings) -> Assessment:
+def assess(
+    signals: Signals, market: Market, scorecard: Scorecard, portfolio: PortfolioSettings
+) -> Assessment:
     scores, fills, desk = signals.scores, scorecard.fills, Desk(signals, market)
     managed, weights = desk.trade(fills, portfolio)
     ledgers = {MANAGED: managed} | backtest(scores, market, fills)
@@ -59,8 +61,16 @@ def _decay(scores: Grid, market: Market, scorecard: Scorecard) -> list[dict[str,
     for ahead in _DECAY_DAYS:
         end = lagged(prices, -ahead)[days]
         starts = {"so_far": prices[days], "that_day": lagged(prices, 1 - ahead)[days]}
-        returns = {name: daily_ranks(end / start, ~np.isnan(ranks)) for name, start in starts.items()}
-        rows.append({"days": ahead} | {name: _mean(metrics.information_coefficient(ranks, r)) for name, r in returns.items()})
+        returns = {
+            name: daily_ranks(end / start, ~np.isnan(ranks)) for name, start in starts.items()
+        }
+        rows.append(
+            {"days": ahead}
+            | {
+                name: _mean(metrics.information_coefficient(ranks, r))
+                for name, r in returns.items()
+            }
+        )
     return rows
 
 
@@ -70,7 +80,10 @@ def _quantile_returns(scores: Grid, returns: Grid) -> list[dict[str, float]]:
     fifth = (daily_ranks(scores, both) + 0.5) * _QUANTILES // 1
     known = pd.DataFrame(np.where(both, returns, np.nan))
     excess = known.sub(known.mean(axis=1), axis=0)
-    return [{"quantile": at + 1, "excess_return": excess.where(fifth == at).mean(axis=1).mean()} for at in range(_QUANTILES)]
+    return [
+        {"quantile": at + 1, "excess_return": excess.where(fifth == at).mean(axis=1).mean()}
+        for at in range(_QUANTILES)
+    ]
 
 
 def _sector_exposure(weights: Grid, scores: Grid, market: Market) -> list[dict[str, Any]]:
@@ -78,7 +91,9 @@ def _sector_exposure(weights: Grid, scores: Grid, market: Market) -> list[dict[s
         return []
     scored = ~np.isnan(scores)
     shares = {MANAGED: weights.mean(0), "universe": scored.sum(0) / scored.sum()}
-    table = pd.DataFrame(shares).groupby(np.array(market.sectors)).sum().rename(index={"": "unknown"})
+    table = (
+        pd.DataFrame(shares).groupby(np.array(market.sectors)).sum().rename(index={"": "unknown"})
+    )
     return list(table.rename_axis("sector").reset_index().to_dict("records"))
 
 

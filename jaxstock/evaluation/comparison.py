@@ -44,14 +44,29 @@ def paired_tests(
     for metric in measured[reference].daily:
         rows = []
         for name in others:
-            daily = (measured[reference].daily[metric] - measured[name].daily[metric].to_numpy()).dropna()
+            daily = (
+                measured[reference].daily[metric] - measured[name].daily[metric].to_numpy()
+            ).dropna()
             phases = daily.groupby("phase").mean()
             by_phase = len(phases) >= 3
-            p_value = statistics.t_test(phases.to_numpy()) if by_phase else statistics.newey_west_test(daily.to_numpy(), lags)
+            p_value = (
+                statistics.t_test(phases.to_numpy())
+                if by_phase
+                else statistics.newey_west_test(daily.to_numpy(), lags)
+            )
             rows.append(
-                {"model": name, "metric": metric, "difference": phases.mean(), "std": phases.std(), "p": p_value}
+                {
+                    "model": name,
+                    "metric": metric,
+                    "difference": phases.mean(),
+                    "std": phases.std(),
+                    "p": p_value,
+                }
                 | {"over": "phases" if by_phase else "days"}
             )
         corrected = statistics.holm(np.array([row["p"] for row in rows]))
-        tests += [row | {"holm_p": p, "significant": bool(p < _SIGNIFICANCE)} for row, p in zip(rows, corrected, strict=True)]
+        tests += [
+            row | {"holm_p": p, "significant": bool(p < _SIGNIFICANCE)}
+            for row, p in zip(rows, corrected, strict=True)
+        ]
     return tests

@@ -37,7 +37,10 @@ class PortfolioSettings:
         require_choice("portfolio.sizing", self.sizing, ("equal", "risk"))
         require(0 <= self.buffer <= 1, "portfolio.buffer must be from 0 to 1.")
         require(self.stagger <= 250, "portfolio.stagger must be at most 250.")
-        require(0 < self.max_participation <= 1, "portfolio.max_participation must be above 0 and at most 1.")
+        require(
+            0 < self.max_participation <= 1,
+            "portfolio.max_participation must be above 0 and at most 1.",
+        )
 
 
 class Outlook(NamedTuple):
@@ -60,7 +63,9 @@ def target_weights(held: Weights, outlook: Outlook, settings: PortfolioSettings)
     """The mean of the portfolios that the last days' scores pick, among today's scored stocks."""
     tradable = ~np.isnan(outlook.scores[-1])
     days = [np.where(tradable, scores, np.nan) for scores in outlook.scores]
-    picks = [_portfolio(held, scores, outlook, settings) for scores in days if not np.isnan(scores).all()]
+    picks = [
+        _portfolio(held, scores, outlook, settings) for scores in days if not np.isnan(scores).all()
+    ]
     return np.mean(picks, axis=0) if picks else np.zeros_like(held)
 
 
@@ -82,21 +87,30 @@ def affordable(held: Weights, orders: Weights) -> Weights:
     return orders
 
 
-def impact_costs(orders: Weights, volatility: Weights, liquidity: Weights, settings: PortfolioSettings) -> Weights:
+def impact_costs(
+    orders: Weights, volatility: Weights, liquidity: Weights, settings: PortfolioSettings
+) -> Weights:
     """The square-root law: the price moves by `impact` × volatility × √(share of the value traded)."""
     participation = np.abs(orders) * settings.capital / np.where(liquidity > 0, liquidity, np.inf)
     return np.abs(orders) * settings.impact * volatility * np.sqrt(participation)
 
 
-def _portfolio(held: Weights, scores: Weights, outlook: Outlook, settings: PortfolioSettings) -> Weights:
+def _portfolio(
+    held: Weights, scores: Weights, outlook: Outlook, settings: PortfolioSettings
+) -> Weights:
     """Sector-neutral, each sector gets its share of the places on each side, and of the capital."""
     scored = np.flatnonzero(~np.isnan(scores))
     groups = [scored]
     if settings.sector_neutral:
-        groups = [scored[outlook.sectors[scored] == sector] for sector in np.unique(outlook.sectors[scored])]
+        groups = [
+            scored[outlook.sectors[scored] == sector]
+            for sector in np.unique(outlook.sectors[scored])
+        ]
     sizes = np.array([len(group) for group in groups])
     room = sizes // 2 if settings.shorts else sizes
-    long_places, short_places = (np.minimum(_apportion(count, sizes), room) for count in (settings.stocks, settings.shorts))
+    long_places, short_places = (
+        np.minimum(_apportion(count, sizes), room) for count in (settings.stocks, settings.shorts)
+    )
     # A sector with a place on one side only could not be neutral.
     both = (long_places > 0) & ((short_places > 0) | (not settings.shorts))
     shares = long_places * both / max(long_places[both].sum(), 1)
@@ -110,13 +124,19 @@ def _portfolio(held: Weights, scores: Weights, outlook: Outlook, settings: Portf
             others = ranked[~np.isin(ranked, longs)][::-1]
             sides.append((-1, _choose(others, held < 0, short_places[at], settings.buffer)))
         for side, chosen in sides:
-            stakes = 1 / outlook.volatility[chosen] if settings.sizing == "risk" else np.ones(len(chosen))
+            stakes = (
+                1 / outlook.volatility[chosen]
+                if settings.sizing == "risk"
+                else np.ones(len(chosen))
+            )
             stakes = np.minimum(stakes, 2 * np.median(stakes))  # a price that is stuck is not safe
             weights[chosen] = side * shares[at] * stakes / stakes.sum()
     return weights
 
 
-def _choose(ranked: Int[np.ndarray, " choice"], held: Bool[np.ndarray, " stock"], places: int, buffer: float) -> Int[np.ndarray, " place"]:
+def _choose(
+    ranked: Int[np.ndarray, " choice"], held: Bool[np.ndarray, " stock"], places: int, buffer: float
+) -> Int[np.ndarray, " place"]:
     """A holding keeps its place while it is in the best `buffer` of the ranking."""
     stays = held[ranked] & (np.arange(len(ranked)) < buffer * len(ranked))
     return np.concatenate([ranked[stays], ranked[~stays]])[:places]

@@ -38,8 +38,13 @@ def newey_west_test(values: Float[np.ndarray, " day"], lags: int) -> float:
 
 def holm(p_values: Float[np.ndarray, " test"]) -> Float[np.ndarray, " test"]:
     """Holm's correction for making several tests. NaN is no test."""
-    order, corrected = np.argsort(p_values)[: np.isfinite(p_values).sum()], np.full(len(p_values), np.nan)
-    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    order, corrected = (
+        np.argsort(p_values)[: np.isfinite(p_values).sum()],
+        np.full(len(p_values), np.nan),
+    )
+    corrected[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(
+        max=1
+    )
     return corrected
 
 

@@ -22,8 +22,15 @@ _TOP_SIZES = (10, 20)
 class Scorecard:
     """Measures [day, stock] scores. `phases` has each test day's number, by the day's index."""
 
-    def __init__(self, market: Market, phases: pd.Series, horizon: int, fills: BacktestSettings) -> None:
-        self.phases, self.days, self.horizon, self.fills = phases, phases.index.to_numpy(), horizon, fills
+    def __init__(
+        self, market: Market, phases: pd.Series, horizon: int, fills: BacktestSettings
+    ) -> None:
+        self.phases, self.days, self.horizon, self.fills = (
+            phases,
+            phases.index.to_numpy(),
+            horizon,
+            fills,
+        )
         self._returns = forward_returns(market.close, horizon)[self.days]
         from_fill = lagged(forward_returns(fills.prices(market), horizon), -fills.delay)
         self.fill_returns = from_fill[self.days]
@@ -74,4 +81,6 @@ def summarise_ledgers(ledgers: Mapping[str, Ledger], market: Market) -> list[dic
 
 def without_nan(figures: dict[str, Any]) -> dict[str, Any]:
     """Plain JSON values, with None for what could not be measured."""
-    return dict(json.loads(json.dumps(figures, default=np.generic.item), parse_constant=lambda _: None))
+    return dict(
+        json.loads(json.dumps(figures, default=np.generic.item), parse_constant=lambda _: None)
+    )

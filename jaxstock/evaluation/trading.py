@@ -37,7 +37,9 @@ class Desk:
 
         variance = pd.DataFrame(market.returns() ** 2).ewm(alpha=_EWMA_RATE, min_periods=5).mean()
         volatility = _first_known(signals.volatility, np.sqrt(variance.to_numpy()))
-        self.volatility = np.nan_to_num(volatility, nan=_UNKNOWN_VOLATILITY).clip(min=_MIN_VOLATILITY)
+        self.volatility = np.nan_to_num(volatility, nan=_UNKNOWN_VOLATILITY).clip(
+            min=_MIN_VOLATILITY
+        )
 
         self.traded_value = market.traded_value()
         trailing = pd.DataFrame(self.traded_value).rolling(_TRAILING_DAYS, min_periods=1).mean()
@@ -45,13 +47,17 @@ class Desk:
         self.liquidity = _first_known(forecast, trailing.to_numpy())
 
     def outlook(self, day: int, settings: PortfolioSettings) -> Outlook:
-        recent = self.scored_days[: self.scored_days.searchsorted(day, "right")][-settings.stagger :]
+        recent = self.scored_days[: self.scored_days.searchsorted(day, "right")][
+            -settings.stagger :
+        ]
         return Outlook(self.scores[recent], self.volatility[day], self.liquidity[day], self.sectors)
 
     def trade(self, fills: BacktestSettings, settings: PortfolioSettings) -> tuple[Ledger, Grid]:
         """The ledger, and the weights after each fill. The capital stays fixed as gains come and go."""
         market, days = self.market, signal_days(self.scores, fills)
-        closes, prices = (np.nan_to_num(grid, nan=1.0) for grid in (market.close, fills.prices(market)))
+        closes, prices = (
+            np.nan_to_num(grid, nan=1.0) for grid in (market.close, fills.prices(market))
+        )
         traded = market.traded
         listed = np.maximum.accumulate(traded[::-1])[::-1]
         borrow_rate = settings.borrow_bps / 1e4 / market.periods_per_year
@@ -70,12 +76,16 @@ class Desk:
                 wanted = orders * equity_then / closes[day]
 
             held, orders = (amounts * prices[fill] / equity for amounts in (units, wanted))
-            orders = portfolio.within_volume(orders * traded[fill], self.traded_value[fill], settings)
+            orders = portfolio.within_volume(
+                orders * traded[fill], self.traded_value[fill], settings
+            )
             orders = portfolio.affordable(held, np.where(listed[fill], orders, -held))
             after = weights[period] = np.where(np.abs(held + orders) < 1e-9, 0, held + orders)
             units, cash = after * equity / prices[fill], equity * (1 - after.sum())
 
-            impact = portfolio.impact_costs(orders, self.volatility[day], self.traded_value[fill], settings)
+            impact = portfolio.impact_costs(
+                orders, self.volatility[day], self.traded_value[fill], settings
+            )
             charges[period] = min(impact.sum() - borrow_rate * after[after < 0].sum(), 1)
             turned[period] = np.abs(orders).sum()
             gross[period] = max(after @ (prices[fill + 1] / prices[fill] - 1), -1)
@@ -87,13 +97,21 @@ class Desk:
         if not len(values):
             return []
         top = round(np.log10(np.median(values) * settings.stocks))
-        return [dataclasses.replace(settings, capital=10.0**power) for power in range(top - 4, top + 1)]
+        return [
+            dataclasses.replace(settings, capital=10.0**power) for power in range(top - 4, top + 1)
+        ]
 
 
 def require_tradable(market: Market, settings: PortfolioSettings) -> None:
-    needs = {"sector_neutral": (market.sectors, "sectors"), "capital": (market.has_volumes, "volumes")}
+    needs = {
+        "sector_neutral": (market.sectors, "sectors"),
+        "capital": (market.has_volumes, "volumes"),
+    }
     for name, (there, what) in needs.items():
-        require(there or not getattr(settings, name), f"portfolio.{name} needs {what}, and {market.source} has none.")
+        require(
+            there or not getattr(settings, name),
+            f"portfolio.{name} needs {what}, and {market.source} has none.",
+        )
 
 
 def _first_known(preferred: Grid | None, otherwise: Grid) -> Grid:

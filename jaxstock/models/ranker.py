@@ -63,6 +63,7 @@ class History(NamedTuple):
     present: Bool[np.ndarray, "day stock"]
     stock_ids: UInt32[np.ndarray, " stock"]
     day_ids: UInt32[np.ndarray, " day"]
+    edge_of: Int[np.ndarray, "slot stock"]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float
 from jaxstock.errors import require, require_at_least
 from jaxstock.models.layers import Linear, Mlp
 from jaxstock.ops import masked
-from jaxstock.ops.jump_diffusion import Lanes, Law, return_law, scaled_jumps
+from jaxstock.ops.jump_diffusion import Lanes, Law, return_law, scaled
 from jaxstock.ops.lanes import stored
 from jaxstock.ops.mixture import Mixture
 
@@ -20,6 +20,12 @@ QUANTILES = {"q01": 0.01, "q05": 0.05, "q95": 0.95, "q99": 0.99}
 JUMP_MEMORY = 20  # days
 
 _SHORTFALL_LEVEL = 0.05
+_DAILY_WEIGHT = 0.3  # of single days' likelihood, which tells jumps from volatility
+# Where training starts, and what weight decay pulls towards.
+_EXCITATION = np.float32([-4, -1.5])  # β and γ, before their softplus
+_JUMPS = np.float32([[0, 0, -1], [-4, 4, 0], [0.2, 0.2, 1.8]])  # logits, means and log stds
+_DIFFUSIONS = np.float32([[1, 0], [0, 0], [-0.2, 0.3]])
+_PACE = 4  # these few numbers have further to go than a weight has
 _MAX_STD = 1.0  # of a log return; past it exp() says more about the tail's shape than the data does
 
 
@@ -29,10 +35,7 @@ class RiskSettings:
     width: int = 32
     steps: int = 1200
     learning_rate: float = 5e-3
-    weight_decay: float = 0.1
-    mode: str = ""
-    daily_weight: float = 1.0
-    jump_weight: float = 1.0
+    weight_decay: float = 0.5
 
     def __post_init__(self) -> None:
         require_at_least(1, "risk", self, "width", "steps")
@@ -59,29 +62,45 @@ class Dynamics(NamedTuple):
 class JumpDiffusion(nn.Module):
     width: int
     horizon: int
-    daily_weight: float = 1.0
-    jump_weight: float = 1.0
 
     @nn.compact
     def __call__(self, known: Known) -> Dynamics:
+        zeros = nn.initializers.zeros
         hidden = nn.relu(Mlp((self.width, self.width), name="trunk")(known.features))
-        heads = Linear(6, nn.initializers.zeros, name="heads")(jnp.concatenate([hidden, known.features]))
-        drift, volatility, base, size, persistence, clustering = jnp.unstack(stored(3 * nn.tanh(heads / 6)))
-        drift, volatility = 0.05 * drift * known.scale, 0.8 * jnp.exp(volatility) * known.scale
+        heads = Linear(5, zeros, name="heads")(jnp.concatenate([hidden, known.features]))
+        volatility, base, size, persistence, clustering = jnp.unstack(
+            stored(3 * nn.tanh(heads / 6))
+        )
 
-        excitation, decay = nn.softplus(self.param("excitation", lambda _: jnp.array([-4.0, -1.5])))
+        def learned(name: str, start: np.ndarray) -> Array:
+            return start + _PACE * self.param(name, zeros, start.shape)
+
+        def mixture(name: str, start: np.ndarray) -> Mixture:
+            logits, means, log_stds = learned(name, start)
+            return Mixture(nn.softmax(logits), means, jnp.exp(log_stds))
+
+        excitation, decay = nn.softplus(learned("excitation", _EXCITATION))
         fading = jnp.exp(-decay * np.arange(1, len(known.surprises) + 1, dtype=np.float32))
         past_jumps = nn.sigmoid(2 * (jnp.abs(known.surprises) - 3))
-        rate = 0.04 * jnp.exp(2 * base) + excitation * (fading @ past_jumps)
+        rate = 0.01 * jnp.exp(2 * base) + excitation * (fading @ past_jumps)
         intensity = 0.6 * nn.tanh(rate / 0.6)
 
-        logits, means, log_stds = self.param("mixture", lambda _: jnp.array([[1.0, 0, -1.5], [0, 0, 0], [0.3, 0.9, 1.6]]))
-        jumps = scaled_jumps(Mixture(nn.softmax(logits), means, jnp.exp(log_stds)), jnp.exp(size) * known.scale)
+        # The drift is a constant share of volatility. One that depends on the state only learns
+        # the past's bull and bear markets.
+        diffusions = mixture("diffusions", _DIFFUSIONS)
+        diffusions = diffusions._replace(means=0.05 * diffusions.means)
+        volatility = 0.8 * jnp.exp(volatility) * known.scale
+        jumps = scaled(mixture("jumps", _JUMPS), jnp.exp(size) * known.scale)
 
         # Days are not independent: returns revert or trend, and large moves come together.
-        day = return_law(drift, volatility, intensity, jumps, 1)
-        horizon = return_law(drift, volatility * jnp.exp(persistence), intensity, jumps, self.horizon)
-        down, up = (jnp.full_like(drift, jnp.log1p(side * known.threshold.clip(max=0.9))) for side in (-1, 1))
+        day = return_law(scaled(diffusions, volatility), intensity, jumps, 1)
+        horizon = return_law(
+            scaled(diffusions, volatility * jnp.exp(persistence)), intensity, jumps, self.horizon
+        )
+        down, up = (
+            jnp.full_like(volatility, jnp.log1p(side * known.threshold.clip(max=0.9)))
+            for side in (-1, 1)
+        )
         beyond = (day.below(down) + day.mirrored().below(-up)).clip(1e-7, 0.999)
         calm = self.horizon * jnp.exp(clustering) * jnp.log1p(-beyond)
         return Dynamics(day, horizon, intensity, -jnp.expm1(calm))
@@ -95,13 +114,18 @@ class JumpDiffusion(nn.Module):
         moves, jumped = jnp.log1p(coming), (jnp.abs(coming) > known.threshold).any(0)
 
         def surprisal(law: Law, values: Lanes) -> Lanes:
-            return -jnp.log(law.density(values) * known.scale + 1e-7)  # one misprint cannot dominate
+            return -jnp.log(
+                law.density(values) * known.scale + 1e-7
+            )  # one misprint cannot dominate
 
         chance = dynamics.jump_probability.clip(1e-5, 1 - 1e-5)
         return {
-            "days": self.daily_weight * masked.mean(jax.vmap(surprisal, (None, 0))(dynamics.day, moves), traded & present[None]),
+            "days": _DAILY_WEIGHT
+            * masked.mean(
+                jax.vmap(surprisal, (None, 0))(dynamics.day, moves), traded & present[None]
+            ),
             "horizon": masked.mean(surprisal(dynamics.horizon, moves.sum(0)), present),
-            "jump": self.jump_weight * masked.mean(-jnp.log(jnp.where(jumped, chance, 1 - chance)), present),
+            "jump": masked.mean(-jnp.log(jnp.where(jumped, chance, 1 - chance)), present),
         }
 
     def forecast(self, known: Known) -> dict[str, Lanes]:

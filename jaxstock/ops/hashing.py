@@ -18,7 +18,10 @@ def scramble(words: Words) -> Words:
 
 
 def dropout(
-    key: PRNGKeyArray, values: Float[Array, "... stock"], stock_ids: UInt32[Array, " stock"], rate: float
+    key: PRNGKeyArray,
+    values: Float[Array, "... stock"],
+    stock_ids: UInt32[Array, " stock"],
+    rate: float,
 ) -> Float[Array, "... stock"]:
     """Inverted dropout. One hash a value is several times cheaper than JAX's own generator."""
     salts = jax.random.bits(key, (*values.shape[:-1], 1), jnp.uint32)

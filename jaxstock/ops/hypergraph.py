@@ -33,7 +33,10 @@ class Hyperedges(NamedTuple):
         return self.collect(present[None].astype(jnp.float32))[0]
 
     def means(
-        self, signal: Signal, present: Bool[Array, " stock"], gains: Float[Array, " type"] | float = 1.0
+        self,
+        signal: Signal,
+        present: Bool[Array, " stock"],
+        gains: Float[Array, " type"] | float = 1.0,
     ) -> Signal:
         """For each stock, the sum over its hyperedges of their present members' mean.
 

@@ -25,10 +25,17 @@ class Law(NamedTuple):
 
     def density(self, values: Lanes) -> Lanes:
         distance = (values[None] - self.means) / self.stds
-        return sum_channels(self.weights / self.stds * jnp.exp(-(distance**2) / 2)) / jnp.sqrt(2 * jnp.pi)
+        return sum_channels(self.weights / self.stds * jnp.exp(-(distance**2) / 2)) / jnp.sqrt(
+            2 * jnp.pi
+        )
 
     def below(self, values: Lanes) -> Lanes:
         return sum_channels(self.weights * ndtr((values[None] - self.means) / self.stds))
+
+    def moments(self) -> tuple[Float[Array, "1 lane"], Float[Array, "1 lane"]]:
+        """The mean and the variance."""
+        mean = sum_channels(self.weights * self.means)[None]
+        return mean, sum_channels(self.weights * (self.means**2 + self.stds**2))[None] - mean**2
 
     def mirrored(self) -> "Law":
         return self._replace(means=-self.means)
@@ -46,36 +53,43 @@ class Law(NamedTuple):
         low, high = jax.lax.fori_loop(0, _BISECTIONS, halve, (own.min(0), own.max(0)))
         value = (low + high) / 2
         for _ in range(_NEWTON_STEPS):
-            value = (value - (self.below(value) - level) / (self.density(value) + 1e-12)).clip(low, high)
+            value = (value - (self.below(value) - level) / (self.density(value) + 1e-12)).clip(
+                low, high
+            )
         return value
 
     def partial_growth(self, bound: Lanes, side: int) -> Lanes:
         """E[exp(R); R < bound] for side −1, and E[exp(R); R > bound] for side 1."""
         shifted = self.means + self.stds**2
         growth = jnp.exp(self.means + self.stds**2 / 2)
-        return sum_channels(self.weights * growth * ndtr(side * (shifted - bound[None]) / self.stds))
+        return sum_channels(
+            self.weights * growth * ndtr(side * (shifted - bound[None]) / self.stds)
+        )
 
 
-def return_law(drift: Lanes, volatility: Lanes, intensity: Lanes, jumps: Law, days: int) -> Law:
-    """Each day has a jump with the chance `intensity`.
+def return_law(diffusion: Law, intensity: Lanes, jumps: Law, days: int) -> Law:
+    """A day's `diffusion` is one of several, since its volatility is not known, and lasts for all
+    the days. Each day has a jump with the chance `intensity`.
 
-    The components are no jump, one jump of each kind, and several jumps, which are taken as one
-    normal with their mean and variance.
+    The components are each diffusion with no jump, one jump of each kind, and several jumps. Beside
+    jumps, the diffusions are taken as one normal with their mean and variance; so are several jumps.
     """
-    mean, variance = days * drift[None], days * volatility[None] ** 2
+    mean, variance = (days * moment for moment in diffusion.moments())
     none = (1 - intensity[None]) ** days
     one = days * intensity[None] * (1 - intensity[None]) ** (days - 1)
-    parts = [(none, mean, variance), (one * jumps.weights, mean + jumps.means, variance + jumps.stds**2)]
+    parts = [
+        (none * diffusion.weights, days * diffusion.means, days * diffusion.stds**2),
+        (one * jumps.weights, mean + jumps.means, variance + jumps.stds**2),
+    ]
     if days > 1:
         several = jnp.maximum(1 - none - one, 1e-9)
         count = ((days * intensity[None] - one) / several).clip(2, days)
-        size = sum_channels(jumps.weights * jumps.means)[None]
-        spread = sum_channels(jumps.weights * (jumps.means**2 + jumps.stds**2))[None] - size**2
+        size, spread = jumps.moments()
         parts.append((several, mean + count * size, variance + count * spread))
     weights, means, variances = map(jnp.concatenate, zip(*parts, strict=True))
     return Law(weights, means, jnp.sqrt(variances))
 
 
-def scaled_jumps(mixture: Mixture, scale: Lanes) -> Law:
+def scaled(mixture: Mixture, scale: Lanes) -> Law:
     weights, means, stds = (parameter[:, None] for parameter in mixture)
     return Law(weights * jnp.ones_like(scale)[None], means * scale[None], stds * scale[None])

@@ -24,7 +24,9 @@ def softmax(logits: Float[Array, "... n"], where: Bool[Array, "..."]) -> Float[A
     return jnp.where(where, jax.nn.softmax(jnp.where(where, logits, MASKED_LOGIT)), 0)
 
 
-def z_scores(values: Float[Array, " stock"], where: Bool[Array, " stock"]) -> Float[Array, " stock"]:
+def z_scores(
+    values: Float[Array, " stock"], where: Bool[Array, " stock"]
+) -> Float[Array, " stock"]:
     centred = values - mean(values, where)
     return centred * jax.lax.rsqrt(mean(centred**2, where) + 1e-12)
 

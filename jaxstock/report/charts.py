@@ -19,4 +19,8 @@ def axes(x: str, y: str, **y_axis: object) -> go.Figure:
 
 def against(x: str, y: str, low: float, high: float) -> go.Figure:
     """With the diagonal on which the two would agree."""
-    return axes(x, y).update_layout(hovermode="closest").add_scatter(x=[low, high], y=[low, high], **GUIDE)
+    return (
+        axes(x, y)
+        .update_layout(hovermode="closest")
+        .add_scatter(x=[low, high], y=[low, high], **GUIDE)
+    )

@@ -16,7 +16,11 @@ _LABELS = {
     "accuracy_all": "accuracy",
     "mse_all": "MSE",
 }
-_COSTS = {"epoch_seconds": "Seconds an epoch", "inference_ms_per_day": "Inference, ms a day", "peak_megabytes": "Peak memory, MB"}
+_COSTS = {
+    "epoch_seconds": "Seconds an epoch",
+    "inference_ms_per_day": "Inference, ms a day",
+    "peak_megabytes": "Peak memory, MB",
+}
 _PERFORMANCE = {"annual_return": ".1%", "sharpe": ".2f", "max_drawdown": ".1%", "turnover": ".0%"}
 _VOLUME = {"accuracy": ".3f", "mse": ".4f", "accuracy_all": ".3f", "mse_all": ".4f"}
 
@@ -29,7 +33,9 @@ def page(metrics: Json) -> Page:
     )
     tables = _ranking_tables(metrics) if metrics["task"] == "ranking" else _volume_tables(metrics)
     tables["cost"] = _cost_table(models)
-    return Page(headline, verdict(metrics), {name: table for name, table in tables.items() if table.rows})
+    return Page(
+        headline, verdict(metrics), {name: table for name, table in tables.items() if table.rows}
+    )
 
 
 def verdict(metrics: Json) -> str:
@@ -46,7 +52,16 @@ def verdict(metrics: Json) -> str:
         "within noise": "Its difference from {} is within noise.",
         "no test": "It cannot be tested against {}.",
     }
-    return " ".join([opening, *(form.format(", ".join(groups[name])) for name, form in forms.items() if name in groups)])
+    return " ".join(
+        [
+            opening,
+            *(
+                form.format(", ".join(groups[name]))
+                for name, form in forms.items()
+                if name in groups
+            ),
+        ]
+    )
 
 
 def finding(test: Json) -> str:
@@ -58,25 +73,53 @@ def finding(test: Json) -> str:
 
 def charts(metrics: Json) -> dict[str, go.Figure]:
     models, metric = metrics["models"], _main_metric(metrics)
-    names, values = [as_text(model["name"]) for model in models], pd.Series([model[metric] for model in models], dtype=float)
-    dots = {"mode": "markers", "marker": {"size": 9, "color": [GREY if model["ablation"] else BLUE for model in models]}}
+    names, values = (
+        [as_text(model["name"]) for model in models],
+        pd.Series([model[metric] for model in models], dtype=float),
+    )
+    dots = {
+        "mode": "markers",
+        "marker": {"size": 9, "color": [GREY if model["ablation"] else BLUE for model in models]},
+    }
     layout = {"height": 110 + 26 * len(models), "hovermode": "closest", "showlegend": False}
     if metrics["task"] == "ranking":
-        bounds = pd.DataFrame([model["spread"][metric]["interval"] or [None] * 2 for model in models], dtype=float)
-        dots["error_x"] = {"array": bounds[1] - values, "arrayminus": values - bounds[0], "color": GREY, "thickness": 1}
-    figures = {"models": axes(_LABELS[metric], "").add_scatter(x=values, y=names, **dots).update_layout(layout)}
+        bounds = pd.DataFrame(
+            [model["spread"][metric]["interval"] or [None] * 2 for model in models], dtype=float
+        )
+        dots["error_x"] = {
+            "array": bounds[1] - values,
+            "arrayminus": values - bounds[0],
+            "color": GREY,
+            "thickness": 1,
+        }
+    figures = {
+        "models": axes(_LABELS[metric], "")
+        .add_scatter(x=values, y=names, **dots)
+        .update_layout(layout)
+    }
 
     if any(model["cost"] for model in models):
-        figure = figures["cost"] = make_subplots(1, len(_COSTS), shared_yaxes=True).update_layout(layout)
+        figure = figures["cost"] = make_subplots(1, len(_COSTS), shared_yaxes=True).update_layout(
+            layout
+        )
         for column, (name, title) in enumerate(_COSTS.items(), 1):
             costs = [(model["cost"] or {}).get(name) for model in models]
-            figure.add_bar(x=costs, y=names, orientation="h", marker_color=BLUE, name=title, row=1, col=column)
+            figure.add_bar(
+                x=costs, y=names, orientation="h", marker_color=BLUE, name=title, row=1, col=column
+            )
             figure.update_xaxes(title=title, col=column)
-    return {name: figure.update_yaxes(autorange="reversed", type="category") for name, figure in figures.items()}
+    return {
+        name: figure.update_yaxes(autorange="reversed", type="category")
+        for name, figure in figures.items()
+    }
 
 
 def portfolio(model: Json, cost: int = _STANDARD_COST_BPS, kind: str = "top") -> Json:
-    return next(row for row in model["backtest"] if row["portfolio"].startswith(kind) and row["cost_bps"] == cost)
+    return next(
+        row
+        for row in model["backtest"]
+        if row["portfolio"].startswith(kind) and row["cost_bps"] == cost
+    )
 
 
 def _main_metric(metrics: Json) -> str:
@@ -89,10 +132,16 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
     reference = metrics["models"][0]
     rivals = [model for model in metrics["models"] if not model["ablation"]]
     ablations = [model for model in metrics["models"] if model["ablation"]]
-    top, filled = portfolio(reference)["portfolio"], f"filled at the {metrics['fill'].replace('_', ' ')}"
+    top, filled = (
+        portfolio(reference)["portfolio"],
+        f"filled at the {metrics['fill'].replace('_', ' ')}",
+    )
 
     def spread(model: Json, name: str) -> list[str]:
-        return [f"{number(model[name])} ± {number(model['spread'][name]['std'])}", interval(model["spread"][name]["interval"])]
+        return [
+            f"{number(model[name])} ± {number(model['spread'][name]['std'])}",
+            interval(model["spread"][name]["interval"]),
+        ]
 
     def performance(row: Json) -> list[str]:
         return [number(row[name], form) for name, form in _PERFORMANCE.items()]
@@ -105,7 +154,16 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
         "accuracy": TextTable(
             "Ranking: mean ± std over phases, and 95% bootstrap intervals",
             ["Model", "IC", "", "RankIC", "", "From the fill", "Hit rate at 10"],
-            [[m["name"], *spread(m, "ic"), *spread(m, "rank_ic"), number(m["fill_rank_ic"]), number(m["hit_rate_at_10"])] for m in rivals],
+            [
+                [
+                    m["name"],
+                    *spread(m, "ic"),
+                    *spread(m, "rank_ic"),
+                    number(m["fill_rank_ic"]),
+                    number(m["hit_rate_at_10"]),
+                ]
+                for m in rivals
+            ],
         ),
         "tests": _test_table(metrics, ablations=False),
         "costs": TextTable(
@@ -115,9 +173,19 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
         ),
         "portfolios": TextTable(
             f"The {top} at {_STANDARD_COST_BPS} bp, {filled}",
-            ["Model", *results, f"Sharpe, {' / '.join(map(str, COSTS_BPS))} bp", "Long-short Sharpe"],
             [
-                [m["name"], *performance(portfolio(m)), " / ".join(sharpes(m)), number(portfolio(m, kind="long-short")["sharpe"], ".2f")]
+                "Model",
+                *results,
+                f"Sharpe, {' / '.join(map(str, COSTS_BPS))} bp",
+                "Long-short Sharpe",
+            ],
+            [
+                [
+                    m["name"],
+                    *performance(portfolio(m)),
+                    " / ".join(sharpes(m)),
+                    number(portfolio(m, kind="long-short")["sharpe"], ".2f"),
+                ]
                 for m in rivals
             ]
             + [[UNIVERSE, *performance(portfolio(reference, kind=UNIVERSE)), "", ""]],
@@ -126,7 +194,14 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
             f"Ablations, with the {top} at {_STANDARD_COST_BPS} bp",
             ["Model", "IC", "RankIC", "From the fill", "Hit rate at 10", "Sharpe", "Drawdown"],
             [
-                [m["name"], *(number(m[name]) for name in ("ic", "rank_ic", "fill_rank_ic", "hit_rate_at_10")), *performance(portfolio(m))[1:3]]
+                [
+                    m["name"],
+                    *(
+                        number(m[name])
+                        for name in ("ic", "rank_ic", "fill_rank_ic", "hit_rate_at_10")
+                    ),
+                    *performance(portfolio(m))[1:3],
+                ]
                 for m in ([reference, *ablations] if ablations else [])
             ],
         ),
@@ -136,7 +211,10 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
 
 def _volume_tables(metrics: Json) -> dict[str, TextTable]:
     header = ["Model", "Accuracy, selection", "MSE, selection", "Accuracy, all", "MSE, all"]
-    rows = [[model["name"], *(number(model[name], form) for name, form in _VOLUME.items())] for model in metrics["models"]]
+    rows = [
+        [model["name"], *(number(model[name], form) for name, form in _VOLUME.items())]
+        for model in metrics["models"]
+    ]
     return {
         "accuracy": TextTable("The ensembles on the test windows", header, rows),
         "tests": _test_table(metrics, ablations=False),
@@ -157,14 +235,29 @@ def _test_table(metrics: Json, ablations: bool) -> TextTable:
     return TextTable(
         f"{metrics['models'][0]['name']} less each {'ablation' if ablations else 'model'}: paired tests over {over}",
         ["Model", *(cell for metric in shown for cell in (_LABELS[metric], "p, Holm", ""))],
-        [[name, *(cell for metric in shown for cell in cells(tests[name, metric]))] for name in names],
+        [
+            [name, *(cell for metric in shown for cell in cells(tests[name, metric]))]
+            for name in names
+        ],
     )
 
 
 def _cost_table(models: list[Json]) -> TextTable:
     rows = [
-        [model["name"], *map(number, (cost[name] for name in (*_COSTS, "days_per_epoch")), (".2f", ".2f", ",.0f", ",")), cost["device"]]
+        [
+            model["name"],
+            *map(
+                number,
+                (cost[name] for name in (*_COSTS, "days_per_epoch")),
+                (".2f", ".2f", ",.0f", ","),
+            ),
+            cost["device"],
+        ]
         for model in models
         if (cost := model["cost"])
     ]
-    return TextTable("Cost of one run, as it was trained", ["Model", *_COSTS.values(), "Days an epoch", "Device"], rows)
+    return TextTable(
+        "Cost of one run, as it was trained",
+        ["Model", *_COSTS.values(), "Days an epoch", "Device"],
+        rows,
+    )

@@ -19,17 +19,35 @@ def render_report(config: Json, manifest: Json, metrics: Json, exhibits: Any) ->
     page.tables["repairs"] = repair_table(manifest)
     internals = exhibits.internals if task == "ranking" else {}
     if task == "ranking":
-        charts = _assessment_charts(metrics, exhibits.assessment) | ranking_charts.network_charts(metrics["training"], internals)
+        charts = _assessment_charts(metrics, exhibits.assessment) | ranking_charts.network_charts(
+            metrics["training"], internals
+        )
         charts |= ranking_charts.risk_charts(metrics["risk"]) if metrics.get("risk") else {}
         if "hyperedges" in internals:
             page.tables["hyperedges"] = ranking.hyperedge_table(*internals["hyperedges"])
     else:
         charts = volume_charts.charts(manifest, metrics, exhibits)
-    return _render(task, config["name"], page, metrics, charts, config=config, data=manifest["data"], internals=internals)
+    return _render(
+        task,
+        config["name"],
+        page,
+        metrics,
+        charts,
+        config=config,
+        data=manifest["data"],
+        internals=internals,
+    )
 
 
 def render_backtest(page: Page, metrics: Json, assessment: Assessment) -> str:
-    return _render("backtest", "Backtest", page, metrics, _assessment_charts(metrics, assessment), config=metrics["config"])
+    return _render(
+        "backtest",
+        "Backtest",
+        page,
+        metrics,
+        _assessment_charts(metrics, assessment),
+        config=metrics["config"],
+    )
 
 
 def render_comparison(page: Page, metrics: Json) -> str:
@@ -37,10 +55,19 @@ def render_comparison(page: Page, metrics: Json) -> str:
 
 
 def _assessment_charts(metrics: Json, assessment: Assessment) -> dict[str, go.Figure]:
-    return ranking_charts.score_charts(metrics, assessment.daily) | portfolio_charts(metrics, assessment.ledgers)
+    return ranking_charts.score_charts(metrics, assessment.daily) | portfolio_charts(
+        metrics, assessment.ledgers
+    )
 
 
-def _render(template: str, title: str, page: Page, metrics: Json, charts: dict[str, go.Figure], **context: Any) -> str:
+def _render(
+    template: str,
+    title: str,
+    page: Page,
+    metrics: Json,
+    charts: dict[str, go.Figure],
+    **context: Any,
+) -> str:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("jaxstock.report"),
         autoescape=True,

@@ -22,25 +22,36 @@ def portfolio_charts(metrics: Json, ledgers: Mapping[str, Ledger]) -> dict[str, 
     for (name, ledger), colour in zip(ledgers.items(), _COLOURS, strict=False):
         if name != UNIVERSE:
             smooth = pd.Series(ledger.traded / 2)[1:].rolling(_TURNOVER_DAYS, min_periods=1).mean()
-            turnover.add_scatter(x=ledger.dates[1:], y=smooth.astype(np.float32), name=name, line_color=colour)
+            turnover.add_scatter(
+                x=ledger.dates[1:], y=smooth.astype(np.float32), name=name, line_color=colour
+            )
     figures = {"equity": _equity_chart(ledgers), "turnover": turnover}
 
     if len(rows := pd.DataFrame(metrics["sectors"])):
         figure = figures["sectors"] = axes("", "Mean share of equity", tickformat=".0%")
         for name, colour in ((MANAGED, BLUE), ("universe", GREY)):
-            figure.add_bar(x=rows["sector"].map(as_text), y=rows[name], name=name, marker_color=colour)
+            figure.add_bar(
+                x=rows["sector"].map(as_text), y=rows[name], name=name, marker_color=colour
+            )
         figure.update_xaxes(type="category")
     if len(rows := pd.DataFrame(metrics["capacity"])):
-        figure = figures["capacity"] = axes("Capital, in the prices' currency", "Sharpe ratio", rangemode="tozero")
+        figure = figures["capacity"] = axes(
+            "Capital, in the prices' currency", "Sharpe ratio", rangemode="tozero"
+        )
         invested = [f"{share or 0:.0%} invested" for share in rows["invested"]]
-        figure.add_scatter(x=rows["capital"], y=rows["sharpe"], text=invested, name=MANAGED, line_color=BLUE)
+        figure.add_scatter(
+            x=rows["capital"], y=rows["sharpe"], text=invested, name=MANAGED, line_color=BLUE
+        )
         figure.update_xaxes(type="log", dtick=1)
     return figures
 
 
 def _equity_chart(ledgers: Mapping[str, Ledger]) -> go.Figure:
     """Equity over drawdown, with a button for each cost."""
-    figure, costs = make_subplots(2, 1, shared_xaxes=True, row_heights=[0.68, 0.32], vertical_spacing=0.04), []
+    figure, costs = (
+        make_subplots(2, 1, shared_xaxes=True, row_heights=[0.68, 0.32], vertical_spacing=0.04),
+        [],
+    )
     for cost in COSTS_BPS:
         for (name, ledger), colour in zip(ledgers.items(), _COLOURS, strict=False):
             equity = np.cumprod(1 + ledger.net(cost)).astype(np.float32)
@@ -58,8 +69,22 @@ def _equity_chart(ledgers: Mapping[str, Ledger]) -> go.Figure:
                     col=1,
                 )
                 costs.append(cost)
-    buttons = [{"label": f"{cost} bp", "method": "restyle", "args": ["visible", [own == cost for own in costs]]} for cost in COSTS_BPS]
-    menu = {"type": "buttons", "direction": "right", "x": 0, "xanchor": "left", "y": -0.07, "active": COSTS_BPS.index(_SHOWN_COST_BPS)}
+    buttons = [
+        {
+            "label": f"{cost} bp",
+            "method": "restyle",
+            "args": ["visible", [own == cost for own in costs]],
+        }
+        for cost in COSTS_BPS
+    ]
+    menu = {
+        "type": "buttons",
+        "direction": "right",
+        "x": 0,
+        "xanchor": "left",
+        "y": -0.07,
+        "active": COSTS_BPS.index(_SHOWN_COST_BPS),
+    }
     figure.update_yaxes(title="Value of 1 invested", type="log", tickformat="~g", row=1)
     figure.update_yaxes(title="Drawdown", tickformat=".0%", row=2)
     return figure.update_layout(height=560, updatemenus=[menu | {"buttons": buttons}])

@@ -35,7 +35,9 @@ def verdict(metrics: Json) -> str:
 
 
 def _trading_verdict(metrics: Json) -> str:
-    sharpes = {row["portfolio"]: row["sharpe"] for row in metrics["backtest"] if row["cost_bps"] == 10}
+    sharpes = {
+        row["portfolio"]: row["sharpe"] for row in metrics["backtest"] if row["cost_bps"] == 10
+    }
     managed, universe = sharpes.get(MANAGED), sharpes[UNIVERSE]
     if managed is None or universe is None:
         return ""
@@ -43,7 +45,10 @@ def _trading_verdict(metrics: Json) -> str:
 
 
 def tables(manifest: Json, metrics: Json) -> dict[str, TextTable]:
-    shown = {"phases": phase_table(manifest, metrics), "seeds": seed_table(metrics)} | _score_tables(metrics)
+    shown = {
+        "phases": phase_table(manifest, metrics),
+        "seeds": seed_table(metrics),
+    } | _score_tables(metrics)
     return shown | ({"risk": risk_table(metrics["risk"])} if metrics.get("risk") else {})
 
 
@@ -54,7 +59,9 @@ def backtest_page(metrics: Json) -> Page:
 
 def _score_tables(metrics: Json) -> dict[str, TextTable]:
     shown = {"ranking": ranking_table(metrics), "backtest": backtest_table(metrics)}
-    return shown | ({"capacity": capacity_table(metrics["capacity"])} if metrics.get("capacity") else {})
+    return shown | (
+        {"capacity": capacity_table(metrics["capacity"])} if metrics.get("capacity") else {}
+    )
 
 
 def ranking_table(metrics: Json) -> TextTable:
@@ -101,13 +108,24 @@ def backtest_table(metrics: Json) -> TextTable:
 def capacity_table(capacity: list[Json]) -> TextTable:
     formats = {"capital": ",.0f", "invested": ".0%", "annual_return": ".1%", "sharpe": ".2f"}
     rows = [[number(row[name], form) for name, form in formats.items()] for row in capacity]
-    return TextTable("The managed portfolio by its capital", ["Capital", "Invested", "Return a year", "Sharpe"], rows)
+    return TextTable(
+        "The managed portfolio by its capital",
+        ["Capital", "Invested", "Return a year", "Sharpe"],
+        rows,
+    )
 
 
 def risk_table(risk: Json) -> TextTable:
     rows = [
-        *([f"Returns below {name}", number(level, ".1%"), number(risk[f"below_{name}"], ".1%")] for name, level in QUANTILES.items()),
-        ["Their mean below q05", number(risk["expected_shortfall"], ".1%"), number(risk["shortfall"], ".1%")],
+        *(
+            [f"Returns below {name}", number(level, ".1%"), number(risk[f"below_{name}"], ".1%")]
+            for name, level in QUANTILES.items()
+        ),
+        [
+            "Their mean below q05",
+            number(risk["expected_shortfall"], ".1%"),
+            number(risk["shortfall"], ".1%"),
+        ],
         ["Jumps", number(risk["jump_probability"], ".1%"), number(risk["jump_rate"], ".1%")],
         ["AUC for jumps", "", number(risk["jump_auc"])],
         ["Pinball loss × 10,000", "", number(1e4 * risk["pinball"], ".2f")],
@@ -116,7 +134,13 @@ def risk_table(risk: Json) -> TextTable:
 
 
 def hyperedge_table(date: pd.Timestamp, hyperedges: pd.DataFrame) -> TextTable:
-    header = ["Hyperedge", "Weight, in stocks", "Strongest members", "Correlates most with", "Largest sector"]
+    header = [
+        "Hyperedge",
+        "Weight, in stocks",
+        "Strongest members",
+        "Correlates most with",
+        "Largest sector",
+    ]
     columns = len(header) - (not hyperedges["sector"].any())
     rows = hyperedges.round(1).astype("str").to_numpy()[:, :columns].tolist()
     return TextTable(f"The learned hyperedges on {date:%Y-%m-%d}", header[:columns], rows)

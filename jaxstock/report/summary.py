@@ -6,5 +6,9 @@ from jaxstock.report.tables import Json, Page, headline
 
 def summarise(config: Json, manifest: Json, metrics: Json) -> Page:
     if manifest["task"] == "volume":
-        return Page(headline(config, manifest), volume.verdict(metrics), volume.tables(manifest, metrics))
-    return Page(headline(config, manifest), ranking.verdict(metrics), ranking.tables(manifest, metrics))
+        return Page(
+            headline(config, manifest), volume.verdict(metrics), volume.tables(manifest, metrics)
+        )
+    return Page(
+        headline(config, manifest), ranking.verdict(metrics), ranking.tables(manifest, metrics)
+    )

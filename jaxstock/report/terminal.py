@@ -14,11 +14,25 @@ from jaxstock.report import tables
 from jaxstock.report.tables import Json
 
 _SHOWN_SCORES, _SHOWN_CASES = 10, 5
-_FORMATS = {"slot": "d", "score": ".4f", "jump_probability": ".0%", "q05": ".1%", "q95": ".1%", "p_high": ".2f", "p_low": ".2f", "expected_shares": ",.0f"}
+_FORMATS = {
+    "slot": "d",
+    "score": ".4f",
+    "jump_probability": ".0%",
+    "q05": ".1%",
+    "q95": ".1%",
+    "p_high": ".2f",
+    "p_low": ".2f",
+    "expected_shares": ",.0f",
+}
 
 
 def print_page(page: tables.Page, report: Path | None) -> None:
-    _print(page.headline, *page.tables.values(), f"\n{page.verdict}", *([f"Folder: {report.parent}\nReport: {report}"] if report else []))
+    _print(
+        page.headline,
+        *page.tables.values(),
+        f"\n{page.verdict}",
+        *([f"Folder: {report.parent}\nReport: {report}"] if report else []),
+    )
 
 
 def print_findings(findings: Mapping[str, Finding], everything: bool) -> None:
@@ -27,8 +41,19 @@ def print_findings(findings: Mapping[str, Finding], everything: bool) -> None:
         parts.append(f"\n{topic.replace('_', ' ').capitalize()}: {text}")
         if rows is not None and len(rows):
             shown = rows if everything or topic == "phases" else rows[:_SHOWN_CASES]
-            parts.append(tables.TextTable("", list(rows), shown.round(dict.fromkeys(rows.select_dtypes(float), 3)).astype("str").to_numpy().tolist()))
-            parts += [f"  and {len(rows) - len(shown):,} more (--all lists them)"] * (len(shown) < len(rows))
+            parts.append(
+                tables.TextTable(
+                    "",
+                    list(rows),
+                    shown.round(dict.fromkeys(rows.select_dtypes(float), 3))
+                    .astype("str")
+                    .to_numpy()
+                    .tolist(),
+                )
+            )
+            parts += [f"  and {len(rows) - len(shown):,} more (--all lists them)"] * (
+                len(shown) < len(rows)
+            )
     _print(*parts)
 
 
@@ -61,21 +86,37 @@ def print_orders(orders: pd.DataFrame, written_to: Path | None) -> None:
         "tail_loss": ("Tail loss", ",.0f"),
     }
     rows = [
-        [row["ticker"], row["side"], *(tables.number(row[name], form) for name, (_, form) in columns.items())]
+        [
+            row["ticker"],
+            row["side"],
+            *(tables.number(row[name], form) for name, (_, form) in columns.items()),
+        ]
         for row in orders.replace({float("nan"): None}).to_dict("records")
     ]
     kind = " of SIMULATED stocks" * ("simulated" in orders)
     _print(
         f"{len(orders):,} orders{kind} for a capital of {orders.attrs['capital']:,.0f}, worth {orders['value'].sum():,.0f} "
         f"and expected to cost {orders['expected_cost'].sum():,.0f}. Nothing has been sent.",
-        *([tables.TextTable(f"After the close of {orders['date'][0]:%Y-%m-%d}", ["Ticker", "Side", *(title for title, _ in columns.values())], rows)] if rows else []),
+        *(
+            [
+                tables.TextTable(
+                    f"After the close of {orders['date'][0]:%Y-%m-%d}",
+                    ["Ticker", "Side", *(title for title, _ in columns.values())],
+                    rows,
+                )
+            ]
+            if rows
+            else []
+        ),
         f"Wrote {written_to}" if written_to else "Give --out FILE to save them.",
     )
 
 
 def _print(*parts: str | tables.TextTable) -> None:
     # Without markup, a ticker or path with brackets is printed as it is.
-    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
+    console = Console(
+        markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200
+    )
     for part in parts:
         if isinstance(part, str):
             console.print(part, soft_wrap=True)

@@ -23,9 +23,15 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
     require(runs, "Name at least one run folder to compare.")
     named, first = _by_name(runs), runs[0]
     task = first.manifest["task"]
-    section, settings = ("data", ["horizon"]) if task == "ranking" else ("volume", ["threshold", "window", "slot_minutes"])
+    section, settings = (
+        ("data", ["horizon"])
+        if task == "ranking"
+        else ("volume", ["threshold", "window", "slot_minutes"])
+    )
     for run in runs:
-        require(run.manifest["task"] == task, f"{first.path} and {run.path} forecast different things.")
+        require(
+            run.manifest["task"] == task, f"{first.path} and {run.path} forecast different things."
+        )
         for name in settings:
             require(
                 run.config[section][name] == first.config[section][name],
@@ -38,19 +44,35 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
     require(len(common), "These runs have no test day and stock in common.")
     outcomes = _outcomes(runs, inputs, common)
     reference, *others = named
-    shared = {name: table.loc[common].assign(phase=tables[reference]["phase"]) for name, table in tables.items()}
+    shared = {
+        name: table.loc[common].assign(phase=tables[reference]["phase"])
+        for name, table in tables.items()
+    }
 
     if task == "ranking":
         fills = {run.config["backtest"]["fill"] for run in runs}
-        trading = first.config["backtest"] | {"fill": fill or (fills.pop() if len(fills) == 1 else "next_open")}
-        market, horizon = market_of_prices(outcomes, str(first.path)), first.config["data"]["horizon"]
+        trading = first.config["backtest"] | {
+            "fill": fill or (fills.pop() if len(fills) == 1 else "next_open")
+        }
+        market, horizon = (
+            market_of_prices(outcomes, str(first.path)),
+            first.config["data"]["horizon"],
+        )
         fills_used = BacktestSettings(**trading).on(market)
         measured, lags = _rankings(shared, market, horizon, fills_used), 4 * horizon
         protocol = {"fill": fills_used.fill, "horizon": horizon}
     else:
-        rows = {name: table.join(outcomes.set_index(keys)).reset_index() for name, table in shared.items()}
+        rows = {
+            name: table.join(outcomes.set_index(keys)).reset_index()
+            for name, table in shared.items()
+        }
         threshold = first.config["volume"]["threshold"]
-        measured = {name: measure_volume(table.assign(forecast=table["log_volume"] - table["usual"]), threshold) for name, table in rows.items()}
+        measured = {
+            name: measure_volume(
+                table.assign(forecast=table["log_volume"] - table["usual"]), threshold
+            )
+            for name, table in rows.items()
+        }
         protocol, lags = {"threshold": threshold}, 10
 
     ablations = [name for name in others if _is_ablation(named[name].config, first.config)]
@@ -71,14 +93,22 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
                 | measured[name].figures
                 for name, run in named.items()
             ],
-            "tests": [test for family in (rivals, ablations) for test in paired_tests(measured, reference, family, lags)],
+            "tests": [
+                test
+                for family in (rivals, ablations)
+                for test in paired_tests(measured, reference, family, lags)
+            ],
         }
     )
 
 
 def _by_name(runs: Sequence[Run]) -> dict[str, Run]:
     """By the config's name; where two share that, by the folder's; failing that, by the path."""
-    for label in (lambda run: run.config["name"], lambda run: run.path.resolve().name, lambda run: str(run.path)):
+    for label in (
+        lambda run: run.config["name"],
+        lambda run: run.path.resolve().name,
+        lambda run: str(run.path),
+    ):
         names = [label(run) for run in runs]
         if len(set(names)) == len(runs):
             break
@@ -93,14 +123,22 @@ def _outcomes(runs: Sequence[Run], inputs: Inputs, common: pd.MultiIndex) -> pd.
     if inputs.data is not None:
         settings = Settings.of(first.config)
         study = plan_study(settings, inputs.market(settings))
-        outcomes = price_table(study.market) if first.manifest["task"] == "ranking" else study.outcomes()
+        outcomes = (
+            price_table(study.market) if first.manifest["task"] == "ranking" else study.outcomes()
+        )
         known = common.isin(outcomes.set_index(common.names).index)
-        require(known.all(), f"{study.market.source} lacks stocks or days that these runs forecast.")
+        require(
+            known.all(), f"{study.market.source} lacks stocks or days that these runs forecast."
+        )
         return outcomes
 
     def changes(run: Run) -> pd.Series:
         table = run.outcomes().set_index(common.names)
-        moved = table["surprise"] if "surprise" in table else np.log(table["close"]).groupby("ticker").diff()
+        moved = (
+            table["surprise"]
+            if "surprise" in table
+            else np.log(table["close"]).groupby("ticker").diff()
+        )
         return moved.reindex(common)
 
     keepers = [run for run in runs if run.manifest["format_version"] > 1] or [first]
@@ -114,10 +152,14 @@ def _outcomes(runs: Sequence[Run], inputs: Inputs, common: pd.MultiIndex) -> pd.
     return keepers[0].outcomes()
 
 
-def _rankings(tables: Mapping[str, pd.DataFrame], market: Market, horizon: int, fills: BacktestSettings) -> dict[str, Measured]:
+def _rankings(
+    tables: Mapping[str, pd.DataFrame], market: Market, horizon: int, fills: BacktestSettings
+) -> dict[str, Measured]:
     first = next(iter(tables.values())).reset_index()
     cells = market.dates.get_indexer(first["date"]), market.tickers.get_indexer(first["ticker"])
-    scorecard = Scorecard(market, pd.Series(first["phase"].to_numpy()).groupby(cells[0]).first(), horizon, fills)
+    scorecard = Scorecard(
+        market, pd.Series(first["phase"].to_numpy()).groupby(cells[0]).first(), horizon, fills
+    )
     measured = {}
     for name, table in tables.items():
         scores = np.full(market.close.shape, np.nan)
@@ -127,6 +169,12 @@ def _rankings(tables: Mapping[str, pd.DataFrame], market: Market, horizon: int, 
 
 
 def _is_ablation(config: dict[str, Any], reference: dict[str, Any]) -> bool:
-    same = all(config[section] == reference[section] for section in ("data", "volume", "phases", "train") if section in config)
-    changed = [value for name, value in config["model"].items() if reference["model"].get(name) != value]
+    same = all(
+        config[section] == reference[section]
+        for section in ("data", "volume", "phases", "train")
+        if section in config
+    )
+    changed = [
+        value for name, value in config["model"].items() if reference["model"].get(name) != value
+    ]
     return same and bool(changed) and all(value is True for value in changed)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -79,7 +79,7 @@ class Forecasting:
         attention = [one.attention for one in encoded if one.attention is not None]
         return Forecasts(by_seed, np.mean(attention, 0) if attention else None)
 
-    def outcomes(self, within: range, **grids: np.ndarray | None) -> pd.DataFrame:
+    def outcomes(self, within: range, **grids: Any) -> pd.DataFrame:
         """One row for each target and stock, with what came to pass, and any other `grids`."""
         panel = self.targets.panel
         grids |= {

@@ -63,7 +63,9 @@ class RankingStudy(Study):
         memo = self.market.memo
         if memo.get("settings") != self.settings.data:
             memo.clear()
-            memo.update(panel=build_panel(self.market, self.settings.data), settings=self.settings.data)
+            memo.update(
+                panel=build_panel(self.market, self.settings.data), settings=self.settings.data
+            )
         return memo
 
     @property
@@ -72,7 +74,9 @@ class RankingStudy(Study):
 
     def windows(self, phase: Phase) -> Windows:
         if phase.train not in self._derived:
-            self._derived[phase.train] = fit_window(self.market, self.panel, phase.train, self.settings.data)
+            self._derived[phase.train] = fit_window(
+                self.market, self.panel, phase.train, self.settings.data
+            )
         return Windows(self._derived[phase.train], span(phase.train), span(phase.validation))
 
     def prepare(self, phases: Sequence[Phase]) -> tuple[RankingTask, dict[Phase, Windows]]:
@@ -80,7 +84,9 @@ class RankingStudy(Study):
         windows = {phase: self.windows(phase) for phase in phases}
         edges = edge_count([own.fitted for own in windows.values()])
         longest = max(len(phase.validation) for phase in self.phases)
-        return RankingTask(self.settings.model, self.settings.train.block_days, edges, longest), windows
+        return RankingTask(
+            self.settings.model, self.settings.train.block_days, edges, longest
+        ), windows
 
     def train(
         self, phases: Sequence[Phase], keys: Sequence[RunKey], on_progress: Progress
@@ -102,11 +108,20 @@ class RankingStudy(Study):
     def validation_score(self, phase: Phase, seeds: Sequence[Checkpoint]) -> float:
         """The mean RankIC."""
         runs = [(trained.weights, fitted, phase.validation) for trained, fitted in seeds]
-        scores = np.mean(score_runs(self.settings.model, self.settings.train.block_days, self.panel, runs), 0)
-        return float(np.nanmean(rank_information_coefficient(scores, self.panel.labels[phase.validation])))
+        scores = np.mean(
+            score_runs(self.settings.model, self.settings.train.block_days, self.panel, runs), 0
+        )
+        return float(
+            np.nanmean(rank_information_coefficient(scores, self.panel.labels[phase.validation]))
+        )
 
     def outcomes(self) -> pd.DataFrame:
-        return price_table(self.market.days(self.phases[0].test.start, self.phases[-1].test.stop + self.settings.data.horizon + 2))
+        return price_table(
+            self.market.days(
+                self.phases[0].test.start,
+                self.phases[-1].test.stop + self.settings.data.horizon + 2,
+            )
+        )
 
     def evaluate(self, *stages: dict[RunKey, Checkpoint]) -> Results:
         market, settings, checkpoints = self.market, self.settings, stages[0]
@@ -115,34 +130,60 @@ class RankingStudy(Study):
         scorecard = Scorecard(market, phases, horizon, settings.backtest.on(market))
         risk = self.risk.forecasts(stages[1]) if self.risk else {}
         ensemble = np.mean(list(by_seed.values()), axis=0)
-        assessment = assess(Signals(ensemble, daily_volatility(risk, horizon)), market, scorecard, settings.portfolio)
+        assessment = assess(
+            Signals(ensemble, daily_volatility(risk, horizon)),
+            market,
+            scorecard,
+            settings.portfolio,
+        )
 
-        seeds = [{"seed": seed} | scorecard.daily(scores).groupby("phase").mean().mean().to_dict() for seed, scores in by_seed.items()]
+        seeds = [
+            {"seed": seed} | scorecard.daily(scores).groupby("phase").mean().mean().to_dict()
+            for seed, scores in by_seed.items()
+        ]
         metrics = assessment.metrics | {"seeds": seeds}
         if risk:
-            thresholds = {phase.number: float(fitted.jump_threshold) for (phase, _), (_, fitted) in stages[1].items()}
+            thresholds = {
+                phase.number: float(fitted.jump_threshold)
+                for (phase, _), (_, fitted) in stages[1].items()
+            }
             metrics["risk"] = assess_risk(risk, market, phases, thresholds, horizon)
         columns = {"score": ensemble} | risk
         tables = [
-            _score_table(market, phase.test, phase.number, {name: grid[phase.test] for name, grid in columns.items()})
+            _score_table(
+                market,
+                phase.test,
+                phase.number,
+                {name: grid[phase.test] for name, grid in columns.items()},
+            )
             for phase in self.phases
         ]
-        return Results(pd.concat(tables, ignore_index=True), metrics, Exhibits(assessment, self._internals(checkpoints)))
+        return Results(
+            pd.concat(tables, ignore_index=True),
+            metrics,
+            Exhibits(assessment, self._internals(checkpoints)),
+        )
 
     def _internals(self, checkpoints: dict[RunKey, Checkpoint]) -> dict[str, Any]:
         settings = self.settings
         if not isinstance(settings.model, Ranker):
             return {}
-        first_seed = {key: saved for key, saved in checkpoints.items() if key[1] == settings.seeds[0]}
+        first_seed = {
+            key: saved for key, saved in checkpoints.items() if key[1] == settings.seeds[0]
+        }
         names = [name for name, _ in named_features(self.market.days(0, 2), settings.data)]
-        return look_inside(settings.model, settings.train.block_days, self.market, self.panel, names, first_seed)
+        return look_inside(
+            settings.model, settings.train.block_days, self.market, self.panel, names, first_seed
+        )
 
     def _score(self, checkpoints: dict[RunKey, Checkpoint]) -> dict[int, Grid]:
         runs = [
             (trained.weights, fitted, phase.test)
             for (phase, _), (trained, fitted) in checkpoints.items()
         ]
-        results = score_runs(self.settings.model, self.settings.train.block_days, self.panel, runs, self.inference)
+        results = score_runs(
+            self.settings.model, self.settings.train.block_days, self.panel, runs, self.inference
+        )
         shape = self.market.close.shape
         by_seed = {seed: np.full(shape, np.nan, np.float32) for seed in self.settings.seeds}
         for (phase, seed), scores in zip(checkpoints, results, strict=True):
@@ -155,7 +196,9 @@ def predict_ranking(
 ) -> pd.DataFrame:
     """The scores of a day, and with the same weights those of the `days` up to it."""
     day = len(market.dates) - 1 if date is None else find_day(market.dates, date, market.source)
-    lookback = max(settings.data.lookback + settings.model.context, RISK_LOOKBACK * settings.risk.enabled)
+    lookback = max(
+        settings.data.lookback + settings.model.context, RISK_LOOKBACK * settings.risk.enabled
+    )
     phase = saved.phase_for(market.dates[day], market, day + 1, lookback, replay=date is not None)
     if (
         settings.data.members_only
@@ -171,12 +214,21 @@ def predict_ranking(
     checkpoints = saved.checkpoints(phase, Fitted)
     fitted = _align(saved, settings, checkpoints[0].fitted, market)
     runs = [(trained.weights, fitted, wanted) for trained, _ in checkpoints]
-    columns = {"score": np.mean(score_runs(settings.model, 1, build_panel(recent, settings.data), runs), axis=0)}
+    columns = {
+        "score": np.mean(
+            score_runs(settings.model, 1, build_panel(recent, settings.data), runs), axis=0
+        )
+    }
     if settings.risk.enabled:
-        risk = RunFolder(saved.folder.path, RiskFits.part).restore(phase, settings.seeds[0], RiskFitted)
+        risk = RunFolder(saved.folder.path, RiskFits.part).restore(
+            phase, settings.seeds[0], RiskFitted
+        )
         columns |= predict_risk(risk, settings, recent, wanted)
     table = _score_table(recent, wanted, phase, columns)
-    require((table["date"] == market.dates[day]).any(), f"{market.source}: no member traded on {market.dates[day]:%Y-%m-%d}.")
+    require(
+        (table["date"] == market.dates[day]).any(),
+        f"{market.source}: no member traded on {market.dates[day]:%Y-%m-%d}.",
+    )
     return table.sort_values(["date", "score"], ascending=False, kind="stable", ignore_index=True)
 
 
@@ -194,5 +246,11 @@ def _align(saved: Saved, settings: RankingSettings, fitted: Fitted, market: Mark
 def _score_table(market: Market, days: range, phase: int, grids: dict[str, Grid]) -> pd.DataFrame:
     """One row for each day and scored stock."""
     day, stock = np.nonzero(~np.isnan(grids["score"]))
-    keys = {"date": market.dates[days.start + day].as_unit("us"), "ticker": market.tickers[stock], "phase": phase}
-    return marked(pd.DataFrame(keys | {name: grid[day, stock] for name, grid in grids.items()}), market)
+    keys = {
+        "date": market.dates[days.start + day].as_unit("us"),
+        "ticker": market.tickers[stock],
+        "phase": phase,
+    }
+    return marked(
+        pd.DataFrame(keys | {name: grid[day, stock] for name, grid in grids.items()}), market
+    )

@@ -41,36 +41,57 @@ class RiskFits(Fits):
     def panel(self) -> RiskPanel:
         return _panel(self.settings, self.market)
 
-    def train(self, phases: Sequence[Phase], keys: Sequence[RunKey], on_progress: Progress) -> Iterator[Checkpoint]:
-        recent = round(self.settings.phases.train_months / 12 * self.market.days(0, self.phases[0].train.stop).periods_per_year)
+    def train(
+        self, phases: Sequence[Phase], keys: Sequence[RunKey], on_progress: Progress
+    ) -> Iterator[Checkpoint]:
+        recent = round(
+            self.settings.phases.train_months
+            / 12
+            * self.market.days(0, self.phases[0].train.stop).periods_per_year
+        )
         windows = {
-            phase: Windows(fit_risk_window(self.panel, phase.train, recent), span(phase.train), span(phase.validation))
+            phase: Windows(
+                fit_risk_window(self.panel, phase.train, recent),
+                span(phase.train),
+                span(phase.validation),
+            )
             for phase, _ in keys
         }
         task = _task(self.settings, max(len(phase.validation) for phase in self.phases))
-        for (phase, _), trained in zip(keys, self.run_trainer(task, self.panel, windows, keys, on_progress), strict=True):
+        for (phase, _), trained in zip(
+            keys, self.run_trainer(task, self.panel, windows, keys, on_progress), strict=True
+        ):
             yield Checkpoint(trained, windows[phase].fitted)
 
     def forecasts(self, checkpoints: dict[RunKey, Checkpoint]) -> dict[str, Grid]:
         """On the test days; NaN on the others."""
-        runs = [(trained.weights, fitted, phase.test) for (phase, _), (trained, fitted) in checkpoints.items()]
+        runs = [
+            (trained.weights, fitted, phase.test)
+            for (phase, _), (trained, fitted) in checkpoints.items()
+        ]
         shape = self.market.close.shape
         grids = {name: np.full(shape, np.nan, np.float32) for name in COLUMNS}
-        for (*_, days), columns in zip(runs, _task(self.settings).forecast_runs(self.panel, runs), strict=True):
+        for (*_, days), columns in zip(
+            runs, _task(self.settings).forecast_runs(self.panel, runs), strict=True
+        ):
             for name, grid in grids.items():
                 grid[days] = columns[name][:, : shape[1]]
         return grids
 
 
-def predict_risk(checkpoint: Checkpoint, settings: RankingSettings, market: Market, days: range) -> dict[str, Grid]:
+def predict_risk(
+    checkpoint: Checkpoint, settings: RankingSettings, market: Market, days: range
+) -> dict[str, Grid]:
     run = checkpoint.trained.weights, checkpoint.fitted, days
     [columns] = _task(settings).forecast_runs(_panel(settings, market), [run])
     return {name: columns[name] for name in COLUMNS}
 
 
 def _panel(settings: RankingSettings, market: Market) -> RiskPanel:
-    return build_risk_panel(market, market.universe(settings.data.members_only), settings.data.horizon)
+    return build_risk_panel(
+        market, market.universe(settings.data.members_only), settings.data.horizon
+    )
 
 
 def _task(settings: RankingSettings, validation_days: int = 1) -> RiskTask:
-    return RiskTask(JumpDiffusion(settings.risk.width, settings.data.horizon, settings.risk.daily_weight, settings.risk.jump_weight), validation_days)
+    return RiskTask(JumpDiffusion(settings.risk.width, settings.data.horizon), validation_days)

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -51,7 +51,14 @@ class Inputs(NamedTuple):
             simulation = simulate(**dataclasses.asdict(settings.simulation))
             data, news, market = simulation.bars, simulation.news, simulation.market()
         else:
-            market = load_market(data, self.sectors, self.membership, settings.sessions, self.reading, settings.own_features)
+            market = load_market(
+                data,
+                self.sectors,
+                self.membership,
+                settings.sessions,
+                self.reading,
+                settings.own_features,
+            )
         if isinstance(settings, VolumeStudySettings):
             return with_sessions_and_news(market, data, news, settings.sessions, self.reading)
         return market
@@ -77,7 +84,10 @@ class Run:
         )
         self.config, self.metrics = map(self.folder.read_json, ("config.json", "metrics.json"))
         for name, part in (("config", "model"), ("metrics", "phases")):
-            require(part in getattr(self, name), f"{self.path / name}.json is damaged: it has no {part}.")
+            require(
+                part in getattr(self, name),
+                f"{self.path / name}.json is damaged: it has no {part}.",
+            )
         name = self.config["model"]["name"]
         require(
             model is None or default_config(model).model.name == name,
@@ -112,7 +122,9 @@ class Run:
         fills = BacktestSettings(**self.config["backtest"]).on(market)
         prices = pd.DataFrame(fills.prices(market), market.dates.as_unit("ns"), market.tickers)
         scores = self.predictions.rename(columns={"ticker": "asset"}).astype({"date": "M8[ns]"})
-        return scores.set_index(["date", "asset"])["score"].rename("factor"), prices.shift(-fills.delay)
+        return scores.set_index(["date", "asset"])["score"].rename("factor"), prices.shift(
+            -fills.delay
+        )
 
     def outcomes(self) -> pd.DataFrame:
         """Ranking: the adjusted prices of the tests. Volume: what each target's turned out to be."""

@@ -65,12 +65,17 @@ class Saved(NamedTuple):
             f"This run was trained on {'intraday' if trained_on['intraday'] else 'daily'} bars, "
             f"and {market.source} holds the other kind.",
         )
-        for has, part, name in ((market.has_volumes, "volumes", "volume"), (market.has_ranges, "ranges", "high and low")):
+        for has, part, name in (
+            (market.has_volumes, "volumes", "volume"),
+            (market.has_ranges, "ranges", "high and low"),
+        ):
             require(
                 has or not trained_on[part],
                 f"This run was trained with the {name} of each bar, which {market.source} lacks.",
             )
-        years = (pd.Timestamp(phase["test"][0]) - pd.Timestamp(trained_on["dates"][0])).days / 365.25
+        years = (
+            pd.Timestamp(phase["test"][0]) - pd.Timestamp(trained_on["dates"][0])
+        ).days / 365.25
         expected = phase["days_before_test"] / years
         require(
             len(market.dates) < 20 or 0.5 < market.periods_per_year / expected < 2,

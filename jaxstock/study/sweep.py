@@ -34,8 +34,13 @@ class Entry:
 
     def trials(self, budget: int) -> list[Changes]:
         """The whole grid, or its first point and a fixed random sample of the others."""
-        first, *others = (dict(zip(self.grid, one, strict=True)) for one in itertools.product(*self.grid.values()))
-        return [first, *(others if len(others) < budget else random.Random(0).sample(others, budget - 1))]
+        first, *others = (
+            dict(zip(self.grid, one, strict=True)) for one in itertools.product(*self.grid.values())
+        )
+        return [
+            first,
+            *(others if len(others) < budget else random.Random(0).sample(others, budget - 1)),
+        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,9 +51,13 @@ class Sweep:
     overrides: Changes = dataclasses.field(default_factory=dict)  # the same, and they win
 
     @classmethod
-    def load(cls, source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] | None) -> "Sweep":
+    def load(
+        cls, source: str | Path | Mapping[str, Any], overrides: Mapping[str, Any] | None
+    ) -> "Sweep":
         """Checks every trial's settings, so that a mistake does not surface hours later."""
-        config = run_config_file(str(source), "sweeps") if isinstance(source, str | Path) else source
+        config = (
+            run_config_file(str(source), "sweeps") if isinstance(source, str | Path) else source
+        )
         config = config.to_dict() if isinstance(config, ConfigDict) else dict(config)
         try:
             entries = [Entry(**entry) for entry in config.pop("models")]
@@ -62,24 +71,40 @@ class Sweep:
         checked: dict[str, Settings] = {}
         for entry in entries:
             require(
-                re.fullmatch(r"\w[\w.-]*", entry.name) and entry.name not in (*checked, "trials", "comparison"),
+                re.fullmatch(r"\w[\w.-]*", entry.name)
+                and entry.name not in (*checked, "trials", "comparison"),
                 f"{entry.name!r} cannot name a model's folder: it is taken, or has odd characters.",
             )
-            require(not entry.like or entry.like in checked, f"{entry.name} is like {entry.like}, which must come before it.")
+            require(
+                not entry.like or entry.like in checked,
+                f"{entry.name} is like {entry.like}, which must come before it.",
+            )
             for name, values in entry.grid.items():
-                require(isinstance(values, list | tuple) and values, f"{entry.name}: the grid of {name} must be a list of values.")
+                require(
+                    isinstance(values, list | tuple) and values,
+                    f"{entry.name}: the grid of {name} must be a list of values.",
+                )
                 require(
                     not name.startswith(_FIXED),
                     f"{entry.name}: {name} changes what is measured, so trials cannot be compared by it.",
                 )
             for trial in entry.trials(sweep.trials):
                 checked[entry.name] = sweep.settings_of(entry, trial, checked)
-        require(len({one.task for one in checked.values()}) == 1, "A sweep cannot mix ranking and volume.")
+        require(
+            len({one.task for one in checked.values()}) == 1,
+            "A sweep cannot mix ranking and volume.",
+        )
         return sweep
 
     def settings_of(self, entry: Entry, trial: Changes, chosen: Mapping[str, Settings]) -> Settings:
-        start, shared = (chosen[entry.like].config, {}) if entry.like else (entry.preset or entry.name, self.settings)
-        return load_settings(start, {"name": entry.name} | shared | entry.settings | trial | self.overrides)
+        start, shared = (
+            (chosen[entry.like].config, {})
+            if entry.like
+            else (entry.preset or entry.name, self.settings)
+        )
+        return load_settings(
+            start, {"name": entry.name} | shared | entry.settings | trial | self.overrides
+        )
 
     def choose(
         self,
@@ -101,15 +126,22 @@ class Sweep:
         records, scores = files.read_json(path) if path.exists() else {}, []
         for config, (settings, trial) in trials.items():
             market = market_of(settings)
-            key = hashlib.sha256(f"{config}{market.fingerprint()}{__version__}".encode()).hexdigest()[:16]
+            key = hashlib.sha256(
+                f"{config}{market.fingerprint()}{__version__}".encode()
+            ).hexdigest()[:16]
             if key not in records:
                 try:
                     score = plan_study(settings, market).trial()
                 except TrainingError:
                     score = np.nan
-                records[key] = {"settings": trial, "validation": score if np.isfinite(score) else None}
+                records[key] = {
+                    "settings": trial,
+                    "validation": score if np.isfinite(score) else None,
+                }
                 files.write_json(path, records)
-                say(f"{entry.name}, {', '.join(f'{k}={v}' for k, v in trial.items())}: {score:.4f} on validation")
+                say(
+                    f"{entry.name}, {', '.join(f'{k}={v}' for k, v in trial.items())}: {score:.4f} on validation"
+                )
             scores.append(records[key]["validation"])
         if not (valid := [score for score in scores if score is not None]):
             raise TrainingError(f"Every trial of {entry.name} diverged.")

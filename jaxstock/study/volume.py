@@ -51,7 +51,9 @@ class VolumeStudy(Study):
     @functools.cached_property
     def forecasting(self) -> Forecasting:
         targets = build_targets(self.market, self.settings.volume, self.settings.news)
-        return Forecasting(self.settings, self.market, targets, len(targets.panel.stock_ids), self.inference)
+        return Forecasting(
+            self.settings, self.market, targets, len(targets.panel.stock_ids), self.inference
+        )
 
     def prepare(self, phases: Sequence[Phase]) -> tuple[VolumeTask | None, dict[Phase, Windows]]:
         targets, task, settings = self.forecasting.targets, self.forecasting.task, self.settings
@@ -71,7 +73,9 @@ class VolumeStudy(Study):
         longest = max(len(targets.of_days(phase.validation)) for phase in self.phases)
         return task and dataclasses.replace(task, validation_targets=longest), windows
 
-    def train(self, phases: Sequence[Phase], keys: Sequence[RunKey], on_progress: Progress) -> Iterator[Checkpoint]:
+    def train(
+        self, phases: Sequence[Phase], keys: Sequence[RunKey], on_progress: Progress
+    ) -> Iterator[Checkpoint]:
         forecasting, (task, windows) = self.forecasting, self.prepare(phases)
         results = iter([Trained(Weights({}, np.array(0)), {})] * len(keys))
         if task:

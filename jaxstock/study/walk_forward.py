@@ -61,7 +61,9 @@ class Fits(abc.ABC):
         """Trains and saves what is missing, and returns the phases' checkpoints."""
         missing, folder = self.missing(folder), RunFolder(folder.path, self.part)
         if missing:
-            for (phase, seed), checkpoint in zip(missing, self.train(self.fits, missing, on_progress), strict=True):
+            for (phase, seed), checkpoint in zip(
+                missing, self.train(self.fits, missing, on_progress), strict=True
+            ):
                 folder.save(phase.number, seed, checkpoint)
         # Scoring what was saved, not what is in memory, makes `predict` agree by construction.
         saved = {
@@ -128,7 +130,8 @@ class Study(Fits):
         return {
             "device": f"{jax.devices()[0].device_kind} ({platform.machine()})",
             "epoch_seconds": self.training.median(),
-            "days_per_epoch": device_bytes and self.settings.train.steps_per_epoch * self.settings.train.block_days,
+            "days_per_epoch": device_bytes
+            and self.settings.train.steps_per_epoch * self.settings.train.block_days,
             "inference_ms_per_day": self.inference.median(per=days / 1e3),
             "peak_megabytes": device_bytes and device_bytes / 1e6,
         }
@@ -147,7 +150,8 @@ class Study(Fits):
                 | {split: dates(getattr(phase, split)) for split in ("train", "validation", "test")}
                 for phase in self.phases
             ],
-            "final": self.final and {
+            "final": self.final
+            and {
                 "phase": self.final.number,
                 "days_before_test": len(market.dates),
                 "train": dates(self.final.train),
@@ -171,7 +175,9 @@ class Study(Fits):
 
     def run(self, folder: RunFolder, on_progress: Callable[[float, int], None]) -> Results:
         counts = [len(stage.missing(folder)) for stage in self.stages]
-        if kept := sum(len(stage.fits) * len(stage.settings.seeds) for stage in self.stages) - sum(counts):
+        if kept := sum(len(stage.fits) * len(stage.settings.seeds) for stage in self.stages) - sum(
+            counts
+        ):
             log.warning("%s already holds %d of the runs.", folder.path, kept)
 
         def advance(before: int, done: float) -> None:
@@ -179,7 +185,10 @@ class Study(Fits):
 
         if sum(counts):
             advance(0, 0)
-        saved = [stage.fit(folder, functools.partial(advance, sum(counts[:at]))) for at, stage in enumerate(self.stages)]
+        saved = [
+            stage.fit(folder, functools.partial(advance, sum(counts[:at])))
+            for at, stage in enumerate(self.stages)
+        ]
         predictions, metrics, exhibits = self.evaluate(*saved)
         training = [
             {"phase": phase.number, "seed": seed, "kept_epoch": int(trained.weights.epoch)}

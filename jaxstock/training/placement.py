@@ -71,7 +71,9 @@ class Placement:
         stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *full)
         return jax.device_put(stacked, NamedSharding(self._mesh, PartitionSpec("runs")))
 
-    def compile(self, function: Callable[..., Any], meter: Meter | None = None) -> Callable[..., Any]:
+    def compile(
+        self, function: Callable[..., Any], meter: Meter | None = None
+    ) -> Callable[..., Any]:
         """Lifts `function(shared, *arguments)` for one run to stacked arguments and results."""
 
         def on_device(shared: Any, arguments: Any) -> Any:
@@ -97,7 +99,9 @@ class Placement:
                 compiled = jitted.lower(shared, arguments).compile()
                 if sizes := compiled.memory_analysis():
                     parts = ("argument", "output", "temp")
-                    meter.device_bytes = sum(getattr(sizes, f"{part}_size_in_bytes") for part in parts)
+                    meter.device_bytes = sum(
+                        getattr(sizes, f"{part}_size_in_bytes") for part in parts
+                    )
             with meter.timing():
                 return jax.block_until_ready(compiled(shared, arguments))
 
@@ -110,7 +114,9 @@ def unstack(stacked: Item, count: int) -> list[Item]:
     return [jax.tree.map(lambda leaf, run=run: leaf[run, ...], on_host) for run in range(count)]
 
 
-def map_runs(function: Callable[..., Item], shared: Any, runs: Sequence[tuple], meter: Meter | None = None) -> list[Item]:
+def map_runs(
+    function: Callable[..., Item], shared: Any, runs: Sequence[tuple], meter: Meter | None = None
+) -> list[Item]:
     """`function(shared, *run)` for each run, spread over the devices."""
     placement = Placement(len(runs))
     compiled, shared = placement.compile(function, meter), placement.share(shared)

@@ -87,10 +87,14 @@ class RankingTask:
         """Scores of `days` days from the span's start; meaningless beyond it and where absent."""
         return self._in_blocks("__call__", panel, weights, fitted, within, days)
 
-    def internals(self, panel: Panel, weights: Weights, fitted: Fitted, within: Span, days: int) -> dict[str, Array]:
+    def internals(
+        self, panel: Panel, weights: Weights, fitted: Fitted, within: Span, days: int
+    ) -> dict[str, Array]:
         return self._in_blocks("internals", panel, weights, fitted, within, days)
 
-    def _in_blocks(self, method: str, panel: Panel, weights: Weights, fitted: Fitted, within: Span, days: int) -> Any:
+    def _in_blocks(
+        self, method: str, panel: Panel, weights: Weights, fitted: Fitted, within: Span, days: int
+    ) -> Any:
         blocks = -(-days // self.block_days)
         block_days = -(-days // blocks)
 
@@ -138,7 +142,9 @@ def score_runs(
         task = RankingTask(model, block_days, edge_count([fitted for _, fitted, _ in runs]))
         longest = max(len(days) for _, _, days in runs)
         arguments = [(weights, fitted, span(days)) for weights, fitted, days in runs]
-        padded = map_runs(functools.partial(task.score, days=longest), panel, arguments, meter)
+        padded: list[Any] = map_runs(
+            functools.partial(task.score, days=longest), panel, arguments, meter
+        )
     else:
         padded = []
         for weights, fitted, days in runs:
@@ -165,5 +171,10 @@ def _history(model: RankingEstimator, panel: Panel, fitted: Fitted, days: range)
 
     features = np.asarray(jax.jit(Scaling.apply)(fitted.scaling, rows(panel.features)))
     return History(
-        features, rows(panel.returns), panel.universe[days], panel.stock_ids, panel.day_ids[days]
+        features,
+        rows(panel.returns),
+        panel.universe[days],
+        panel.stock_ids,
+        panel.day_ids[days],
+        fitted.edge_of,
     )

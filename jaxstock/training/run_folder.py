@@ -149,5 +149,3 @@ def _as_tuples(kind: type, tree: Any) -> Any:
     return kind(
         **{name: _as_tuples(part, tree[name]) for name, part in kind.__annotations__.items()}
     )
-
-

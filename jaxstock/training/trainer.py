@@ -90,12 +90,16 @@ class State(NamedTuple):
 
 
 class Trainer:
-    def __init__(self, task: Task, settings: TrainSettings, placement: Placement, meter: Meter | None = None) -> None:
+    def __init__(
+        self, task: Task, settings: TrainSettings, placement: Placement, meter: Meter | None = None
+    ) -> None:
         self.task, self.settings, self.placement = task, settings, placement
         # On one flat vector, the update is a few loops rather than a few for each parameter.
         self.optimiser = optax.flatten(
             optax.chain(
-                optax.clip_by_global_norm(settings.clip_norm), optax.scale_by_adam(), optax.add_decayed_weights(settings.weight_decay)
+                optax.clip_by_global_norm(settings.clip_norm),
+                optax.scale_by_adam(),
+                optax.add_decayed_weights(settings.weight_decay),
             )
         )
         self.start = placement.compile(self._start)
@@ -132,7 +136,9 @@ class Trainer:
         params = self.task.init(shared, own, _key(seed, epoch))
         kept, worst = Weights(params, epoch), jnp.float32(-jnp.inf)
         rate = jnp.float32(self.settings.learning_rate)
-        return State(params, self.optimiser.init(params), rate, epoch, kept, worst, jnp.bool_(False))
+        return State(
+            params, self.optimiser.init(params), rate, epoch, kept, worst, jnp.bool_(False)
+        )
 
     def _advance(
         self, shared: Any, own: Any, seed: Int[Array, "2"], state: State
@@ -154,7 +160,13 @@ class Trainer:
         return _choose(state.stopped, unchanged, (trained, record))
 
     def _step(
-        self, shared: Any, own: Any, epoch: Array, rate: Scalar, carry: tuple[Params, Any], inputs: Any
+        self,
+        shared: Any,
+        own: Any,
+        epoch: Array,
+        rate: Scalar,
+        carry: tuple[Params, Any],
+        inputs: Any,
     ) -> tuple[tuple[Params, Any], Record]:
         def objective(params: Params) -> tuple[Scalar, Record]:
             terms = self.task.losses(Weights(params, epoch), shared, own, *inputs)

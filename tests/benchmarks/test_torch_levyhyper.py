@@ -35,6 +35,7 @@ def test_the_same_weights_give_the_same_scores_loss_and_gradients(random, monkey
     model, rows = Settings.of(load_config("levyhyper_paper").to_dict()).model, DAYS + 19
     block = Block(
         features=random.normal(size=(rows, 16, STOCKS)).astype(np.float32),
+        market=np.zeros((rows, 1)),
         jumps=np.float32(
             random.normal(0, 2, (rows, STOCKS)) * (random.random((rows, STOCKS)) < 0.2)
         ),

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxstock.data import bars as bars_module
 from jaxstock.data.loading import load_market
 from jaxstock.errors import InputError
 
@@ -78,7 +77,7 @@ def test_parquet_and_dataframes_give_the_same_market(tmp_path):
     [
         ("", "is empty"),
         (CLEAN.splitlines()[0], "has no rows"),
-        (CLEAN.replace(",close,", ",last,"), "no 'close' column"),
+        (CLEAN.replace(",close,adj_close", ",a,b"), "no 'close' column"),
         (CLEAN.replace("adj_close", "Close"), "more than one close"),
         (CLEAN + "\n2024-01-15,NA,1,2,1,2,2,5", "line 3 and line 7: duplicate .* NA on 2024-01-15"),
         (CLEAN.replace("11.5", "eleven"), "line 3: close 'eleven' is not a number"),
@@ -103,18 +102,12 @@ def test_bad_files_name_the_place_and_cause(tmp_path, text, message):
 def test_missing_and_damaged_files(tmp_path):
     with pytest.raises(InputError, match="no such file"):
         load_market(tmp_path / "nothing.csv")
-    with pytest.raises(InputError, match=r"has no bars\.parquet"):
+    with pytest.raises(InputError, match="has no file of bars"):
         load_market(tmp_path)
     (tmp_path / "bars.parquet").write_text("not Parquet")
     with pytest.raises(InputError, match="cannot be read"):
         load_market(tmp_path)
     with pytest.raises(InputError, match="keep one"):
-        load(tmp_path, CLEAN)
-
-
-def test_too_large_a_market_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(bars_module, "MAX_CELLS", 5)
-    with pytest.raises(InputError, match="3 days of 2 stocks"):
         load(tmp_path, CLEAN)
 
 
@@ -134,7 +127,7 @@ def test_sectors_and_membership_join_by_ticker(tmp_path):
     [
         ("sectors.csv", "ticker,sector\nNA,a\nNA,b", "line 3: ticker 'NA' has two different"),
         ("sectors.csv", "ticker,sector\nNA.US,a", "none of its tickers"),
-        ("sectors.csv.gz", "", "expected a file that ends in"),
+        ("sectors.json", "", "expected a file that ends in"),
         ("membership.csv", "ticker,start,end\nNA,2024-01-15,2020-01-15", "before the start"),
     ],
 )

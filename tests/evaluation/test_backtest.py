@@ -86,7 +86,9 @@ def test_performance_matches_empyrical(random):
 @pytest.mark.parametrize(("frequency", "periods"), [("B", 261), ("D", 365), ("W", 52)])
 def test_periods_per_year_come_from_the_dates(frequency, periods):
     dates = pd.date_range("2015-01-01", "2020-01-01", freq=frequency)
-    assert bt.periods_per_year(dates) == pytest.approx(periods, abs=0.5)
+    assert load_market(pd.DataFrame({"A": 1.0}, dates)).periods_per_year == pytest.approx(
+        periods, abs=0.5
+    )
 
 
 def test_without_opens_orders_fill_at_the_next_close(simulation):

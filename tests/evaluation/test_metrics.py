@@ -1,8 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
-from jaxstock.data.phases import PhaseSettings, make_phases
 from jaxstock.evaluation import metrics, statistics
 from jaxstock.evaluation.backtest import BacktestSettings
 from jaxstock.evaluation.summary import Scorecard
@@ -53,10 +53,9 @@ def test_newey_west_interval_covers_the_mean_of_overlapping_values(random):
 
 def test_the_fill_metric_starts_at_the_next_open(simulation):
     market = simulation.market()
-    phases = make_phases(market.dates, PhaseSettings(2, 6, 2, 3), 5)
+    scorecard = Scorecard(market, pd.Series(1, range(300, 500)), 5, BacktestSettings())
     foresight = np.full(market.close.shape, np.nan)
     foresight[:-6] = market.open[6:] / market.open[1:-5]
-    summary = Scorecard(market, phases, 5, BacktestSettings()).summarise(foresight, {7: -foresight})
+    summary = scorecard.summarise(scorecard.daily(foresight))
     assert summary["fill_ic"] == pytest.approx(1)
     assert 0.8 < summary["ic"] < 0.99
-    assert summary["seeds"][0]["fill_ic"] == pytest.approx(-1)

@@ -20,6 +20,7 @@ PAPER = LevyHyper(window=WINDOW, width=8, heads=2, hidden=5, centres=4)
 SLIDING = PAPER.clone(
     encoder="sliding", membership_over="centres", jump_target="next_day", sparsity="entropy"
 )
+PEERS = SLIDING.clone(peer_channels=3)
 ABLATIONS = [
     "no_levy",
     "hawkes",
@@ -30,13 +31,14 @@ ABLATIONS = [
     "no_conv",
     "single_scale",
 ]
-both_presets = pytest.mark.parametrize("model", [PAPER, SLIDING], ids=["paper", "sliding"])
+both_presets = pytest.mark.parametrize("model", [PAPER, PEERS], ids=["paper", "default"])
 
 
 def make_block(model, days=DAYS):
     random, rows = np.random.default_rng(0), days + model.context
     return Block(
         features=random.normal(size=(rows, 4, STOCKS)),
+        market=np.zeros((rows, 1)),
         jumps=random.normal(0, 2, (rows, STOCKS)) * (random.random((rows, STOCKS)) < 0.3),
         traded=random.random((rows, STOCKS)) < 0.9,
         present=np.ones((days, STOCKS), bool),
@@ -113,6 +115,17 @@ def reference_levy(model, p, states, jumps, mixture):
     return np.array(enriched), np.array(dynamics)
 
 
+def linear(p, inputs):
+    return inputs @ p["kernel"] + p["bias"]
+
+
+def reference_head(p, inputs):
+    return (
+        linear(p["linear"], inputs)
+        + linear(p["output"], np.maximum(linear(p["hidden"], inputs), 0))
+    )[:, 0]
+
+
 def reference_day(model, params, block, day, noise=None):
     """One day as the paper prints it: full-width signals and a stocks × stocks Laplacian."""
     p, rows = params["params"], slice(day, day + model.context + 1)
@@ -125,6 +138,16 @@ def reference_day(model, params, block, day, noise=None):
         results = [reference_levy(model, p["levy"], *stock, block.mixture) for stock in stocks]
         enriched, found["dynamics"] = map(np.array, zip(*results, strict=True))
     pooled = enriched.mean(1)  # (23)
+    scales = [enriched[:, -span:].mean(1) for span in ([1] if model.single_scale else [1, 5, 6])]
+    if model.haar_details:
+        scales.append(enriched[:, -2:].mean(1) - enriched[:, -5:-3].mean(1))
+        scales.append(enriched[:, 3:].mean(1) - enriched[:, :3].mean(1))
+    if model.peer_channels:
+        own = sum(linear(p[f"scale_{at}"], scale) for at, scale in enumerate(scales))
+        own -= sum(p[f"scale_{at}"]["bias"] for at in range(3, len(scales)))  # a detail cancels it
+        own = (own + linear(p["features"], block.features[rows][-1].T)) / 2
+    if model.no_conv and model.peer_channels:
+        return found | {"scores": reference_head(p["head"], own)}
     if model.no_conv:
         return found | {"scores": pooled @ p["readout"][:, 0] + p["bias"]}
 
@@ -152,14 +175,15 @@ def reference_day(model, params, block, day, noise=None):
     rescaled = 2 * laplacian - identity
     polynomials = np.array([identity, rescaled, 2 * rescaled @ rescaled - identity])  # (33)
 
-    scales = [enriched[:, -span:].mean(1) for span in ([1] if model.single_scale else [1, 5, 6])]
-    if model.haar_details:
-        scales.append(enriched[:, -2:].mean(1) - enriched[:, -5:-3].mean(1))
-        scales.append(enriched[:, 3:].mean(1) - enriched[:, :3].mean(1))
-    convolved = np.einsum("jk,kab,jbc->jac", graph["theta"], polynomials, scales)  # (37)
-    alpha = softmax(convolved.mean(1) @ p["readout"][:, 1])  # (39)
+    if model.peer_channels:
+        convolved = np.einsum("ck,kab,bc->ac", graph["theta"], polynomials, own)
+        scores = reference_head(p["head"], np.c_[own, convolved])
+    else:
+        convolved = np.einsum("jk,kab,jbc->jac", graph["theta"], polynomials, scales)  # (37)
+        alpha = softmax(convolved.mean(1) @ p["readout"][:, 1])  # (39)
+        scores = np.tensordot(alpha, convolved, 1) @ p["readout"][:, 0] + p["bias"]
     return found | {
-        "scores": np.tensordot(alpha, convolved, 1) @ p["readout"][:, 0] + p["bias"],
+        "scores": scores,
         "size_penalty": np.mean(incidence.sum(0) ** 2),  # (50)
         "entropy_penalty": entr(dynamic).sum(1).mean(),
     }
@@ -170,6 +194,9 @@ def reference_day(model, params, block, day, noise=None):
     [
         pytest.param(PAPER, id="paper"),
         pytest.param(SLIDING, id="sliding"),
+        pytest.param(PEERS, id="peers"),
+        pytest.param(PEERS.clone(no_conv=True), id="peers without convolution"),
+        pytest.param(PAPER.clone(peer_channels=3, haar_details=True), id="windowed peers"),
         *(
             pytest.param(PAPER.clone(**{name: True}), id=name)
             for name in [*ABLATIONS, "haar_details"]

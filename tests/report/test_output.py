@@ -1,13 +1,12 @@
-import copy
 import re
 
 import pandas as pd
 import pytest
 
+import jaxstock
 from jaxstock import InputError
 from jaxstock.report import ranking
-from jaxstock.report.export import check_destination, write_scores
-from jaxstock.report.html import render_report
+from jaxstock.report.export import check_destination, write_table
 from jaxstock.report.terminal import print_scores
 
 SCORES = pd.DataFrame(
@@ -15,7 +14,7 @@ SCORES = pd.DataFrame(
 )
 
 
-def test_the_report_holds_both_charts_and_needs_no_network(run):
+def test_the_report_holds_its_charts_and_needs_no_network(run):
     page = (run.path / "report.html").read_text("utf-8")
     assert all(part in page for part in ('id="phase-chart"', 'id="equity-chart"'))
     assert '"name":"equal-weight universe, 10 bp"' in page
@@ -24,26 +23,32 @@ def test_the_report_holds_both_charts_and_needs_no_network(run):
 
 
 def test_users_text_stays_text(run, tmp_path, capsys):
-    manifest, attack = copy.deepcopy(run.manifest), "<img src=x onerror=alert(1)>"
-    repair = {"date": "2024-01-02", "ticker": attack, "repair": "missed split", "factor": 2}
-    manifest["data"] |= {"source": attack, "notes": [attack], "repairs": [repair]}
-    page = render_report(run.config | {"name": attack}, manifest, run.metrics, {})
-    assert attack not in page
-    assert "<td>&lt;img src=x" in page
-
-    write_scores(SCORES, tmp_path / "scores.csv")
+    write_table(SCORES, tmp_path / "scores.csv")
     assert list(pd.read_csv(tmp_path / "scores.csv")["ticker"]) == ["'=cmd()", "[/bold]"]
-    print_scores(SCORES, None)
+    print_scores(SCORES, None, run.manifest)
     assert "[/bold]" in capsys.readouterr().out
 
 
+def test_names_in_the_page_are_escaped(simulation, protocol, tmp_path):
+    attack, bars = "<script>alert(1)</script>", simulation.bars.copy()
+    bars.loc[(bars["ticker"] == "SIM0002") & (bars["date"] > "2024"), "open":"adj_close"] *= (
+        10  # a repair
+    )
+    names = {"SIM0002": attack, "Sector 1": attack}
+    tables = {"data": bars.replace({"ticker": names}), "sectors": simulation.sectors.replace(names)}
+    run = jaxstock.train("reversal", out=tmp_path, overrides=protocol | {"name": attack}, **tables)
+    page = (run.path / "report.html").read_text("utf-8")
+    assert attack not in page
+    assert "<td>&lt;script&gt;alert(1)" in page
+
+
 def test_scores_replace_only_earlier_scores(run, tmp_path):
-    write_scores(SCORES, tmp_path / "scores.parquet")
-    check_destination(tmp_path / "scores.parquet")
+    write_table(SCORES, tmp_path / "scores.parquet")
+    check_destination(tmp_path / "scores.parquet", {"phase"})
     (tmp_path / "bars.csv").write_text("date,ticker,close\n2024-01-02,A,1\n")
     for path in (tmp_path / "bars.csv", run.path / "predictions.parquet"):
         with pytest.raises(InputError, match="so it stays"):
-            check_destination(path)
+            check_destination(path, {"phase"})
 
 
 @pytest.mark.parametrize(
@@ -55,6 +60,6 @@ def test_scores_replace_only_earlier_scores(run, tmp_path):
         (None, None, "too few test days"),
     ],
 )
-def test_the_verdict_goes_by_the_wider_interval(by_phase, by_day, finding):
+def test_the_verdict_goes_by_the_wider_interval(run, by_phase, by_day, finding):
     spread = {"fill_rank_ic": {"interval": by_phase, "daily_interval": by_day}}
-    assert finding in ranking.verdict({"fill_rank_ic": 0.02, "spread": spread})
+    assert finding in ranking.verdict(run.metrics | {"spread": spread})

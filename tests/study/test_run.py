@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import filelock
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import stats
 
 import jaxstock
 from jaxstock import InputError
+from jaxstock.models.risk import COLUMNS
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def by_ticker(scores):
 
 def test_every_traded_stock_is_scored_on_every_test_day(run, simulation):
     tested = simulation.bars[simulation.bars["date"] >= "2024-07-01"]
-    assert list(run.predictions) == ["date", "ticker", "phase", "score"]
+    assert list(run.predictions) == ["date", "ticker", "phase", "score", *COLUMNS]
     assert run.predictions[["date", "ticker"]].to_numpy().tolist() == (
         tested[["date", "ticker"]].to_numpy().tolist()
     )
@@ -135,3 +137,15 @@ def test_damaged_and_newer_folders_are_named(run, copy, simulation):
     (copy / "manifest.json").write_text("{")
     with pytest.raises(InputError, match=r"manifest\.json is missing or damaged"):
         jaxstock.load_run(copy)
+
+
+@pytest.mark.parametrize("name", ["predictions.parquet", "checkpoints/phase_01/seed_0"])
+def test_what_is_damaged_is_made_again_once_it_is_deleted(run, copy, retrain, simulation, name):
+    for path in [copy / name] if "." in name else (copy / name).rglob("manifest.ocdbt"):
+        path.write_bytes(path.read_bytes()[:20])
+    with pytest.raises(InputError, match="damaged. Delete it and repeat"):
+        jaxstock.load_run(copy).predict(
+            simulation.bars, jaxstock.load_run(copy).predictions["date"][0]
+        )
+    (Path.unlink if "." in name else shutil.rmtree)(copy / name)
+    pd.testing.assert_frame_equal(retrain(copy).predictions, run.predictions, check_exact=True)

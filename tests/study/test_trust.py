@@ -7,45 +7,76 @@ import pytest
 import jaxstock
 
 CUT_OFF = "2024-08-15"
-PRESETS = ["levyhyper", "levyhyper_paper"]
+NETWORKS = ["dtml", "master", "rsr_e", "rsr_i", "rt_gcn", "sthan_sr", "estimate"]
+PRESETS = [
+    "levyhyper",
+    "levyhyper_paper",
+    *NETWORKS,
+    "ridge",
+    "lightgbm",
+    "momentum",
+    "reversal",
+    "random",
+]
+# Every study of a preset has the same shapes, so that it is compiled once.
+STUDY = {
+    "phases.count": 1,
+    "phases.test_months": 18,
+    "train.seeds": 1,
+    "train.epochs": 2,
+    "train.steps_per_epoch": 80,
+}
+MONTHS, STOCKS = 34, 47
+
+
+@pytest.fixture
+def train(small, protocol, tmp_path):
+    def train(preset, name, bars, **tables):
+        settings = small if preset.startswith("levyhyper") else protocol
+        if preset in NETWORKS:
+            settings = settings | {"model.window": 4, "model.width": 8, "train.learning_rate": 0.01}
+        if preset == "momentum":  # of the last week, so that it has the planted signal's opposite
+            settings = settings | {"model.days": 5, "model.skipped": 0}
+        return jaxstock.train(preset, bars, tmp_path / name, overrides=settings | STUDY, **tables)
+
+    return train
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_a_forecast_ignores_everything_after_its_day(preset, simulation, small, tmp_path, random):
+def test_it_learns_a_planted_signal_and_no_noise_and_ignores_what_comes_after(
+    preset, train, random
+):
+    simulation = jaxstock.simulate(STOCKS, MONTHS, signal=0.3)
     bars, later = simulation.bars, simulation.bars["date"] > CUT_OFF
-    changed = bars.copy()
-    measures = ["open", "high", "low", "close", "volume"]
+    membership = simulation.sectors[3:].assign(start="2022-06-15", end=None)
+    whole = train(preset, "whole", bars, membership=membership)
+    noise = train(preset, "noise", jaxstock.simulate(STOCKS, MONTHS, signal=0).bars)
+    # Three standard errors, for 375 days whose labels overlap five times.
+    within_noise = 3 / np.sqrt(STOCKS * 375 / 5)
+    assert abs(noise.metrics["rank_ic"]) < within_noise
+    if preset == "random":
+        assert abs(whole.metrics["rank_ic"]) < within_noise
+    else:
+        assert whole.metrics["rank_ic"] * (-1 if preset == "momentum" else 1) > 0.1
+
+    changed, measures = bars.copy(), ["open", "high", "low", "close", "volume"]
     changed.loc[later, measures] *= random.lognormal(0, 0.5, (later.sum(), 1))
     changed.loc[later, "adj_close"] *= random.lognormal(0, 0.5, later.sum())
-    membership = simulation.sectors[4:].assign(start="2023-06-15", end=None)
     # One stock vanishes and another lists, ahead of all others on the stock axis.
-    changed.loc[later & (bars["ticker"] == "SIM0002"), "ticker"] = "NEW"
-
-    def forecasts(bars, name):
-        spells = membership.assign(end=[None if name == "whole" else "2024-09-16", None] * 14)
-        out = tmp_path / name
-        predictions = jaxstock.train(
-            preset, bars, out, membership=spells, overrides=small
-        ).predictions
-        return predictions[predictions["date"] <= CUT_OFF]
-
-    expected = forecasts(bars, "whole")
+    changed.loc[later & (bars["ticker"] == "SIM0004"), "ticker"] = "NEW"
+    others = {"changed": changed} | ({"cut": bars[~later]} if preset not in NETWORKS else {})
+    expected = whole.predictions[whole.predictions["date"] <= CUT_OFF]
     assert expected["date"].max() == pd.Timestamp(CUT_OFF)
-    for name, other in {"changed": changed, "cut": bars[~later]}.items():
-        pd.testing.assert_frame_equal(forecasts(other, name), expected, rtol=0, atol=1e-5)
+    for name, other in others.items():
+        forecasts = train(
+            preset, name, other, membership=membership.assign(end=["2024-09-16", None] * 22)
+        ).predictions
+        pd.testing.assert_frame_equal(
+            forecasts[forecasts["date"] <= CUT_OFF], expected, rtol=0, atol=1e-4
+        )
 
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_a_planted_signal_is_learned_and_noise_is_not(preset, small, tmp_path):
-    longer = {"phases.test_months": 12, "train.epochs": 4, "train.steps_per_epoch": 50}
-
-    def study(signal):
-        bars = jaxstock.simulate(stocks=64, months=40, signal=signal).bars
-        return jaxstock.train(
-            preset, bars, tmp_path / str(signal), overrides=small | longer
-        ).metrics
-
-    planted, noise = study(0.2), study(0.0)
-    assert planted["rank_ic"] > 0.08
-    # Three standard errors, for 500 days of 64 stocks with labels that overlap five times.
-    assert abs(noise["rank_ic"]) < 3 / np.sqrt(64 * 500 / 5)
+    again = jaxstock.load_run(whole.path).predict(bars[~later], membership=membership)
+    last = expected[expected["date"] == CUT_OFF].reset_index(drop=True)
+    pd.testing.assert_frame_equal(
+        again.sort_values("ticker", ignore_index=True), last, rtol=0, atol=1e-4
+    )

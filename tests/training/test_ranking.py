@@ -8,7 +8,7 @@ from jaxstock.data.fitted import fit_window
 from jaxstock.data.panel import build_panel
 from jaxstock.data.phases import make_phases
 from jaxstock.training.placement import Placement
-from jaxstock.training.ranking import RankingTask, score_runs
+from jaxstock.training.ranking import RankingTask, edge_count, score_runs
 from jaxstock.training.trainer import Job, Trainer
 from jaxstock.training.windows import Windows, span
 
@@ -25,7 +25,7 @@ def setup(simulation, small):
 
 def train(setup, placement, panel=None):
     settings, whole, _, own = setup
-    task = RankingTask.of(settings.model, settings.train.block_days, [own])
+    task = RankingTask(settings.model, settings.train.block_days, edge_count([own.fitted]), 40)
     jobs = [Job("", np.array([seed, 0]), own) for seed in range(3)]
     return list(Trainer(task, settings.train, placement).train(panel or whole, jobs))
 

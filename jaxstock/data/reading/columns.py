@@ -104,7 +104,11 @@ def find_columns(
 
     def claim(meaning: str, names: list[str], aliases: Sequence[str]) -> None:
         for alias in () if meaning in positions else aliases:
-            if found := [at for at, name in enumerate(names) if name == alias and at not in positions.values()]:
+            if found := [
+                at
+                for at, name in enumerate(names)
+                if name == alias and at not in positions.values()
+            ]:
                 require(
                     len(found) == 1,
                     f"{source} has more than one {meaning} column. Name the one to use, as in "
@@ -119,7 +123,9 @@ def find_columns(
         claim(meaning, whole, [plain(named[meaning])])
     # `Close (adjusted)` is claimed whole before `Close (USD)` is without its unit.
     for meaning in sorted((m for m in wanted if m in _ALIASES), key=lambda m: m != "adj_close"):
-        for alias in (alias for alias in _ALIASES[meaning] if alias in whole or alias in without_units):
+        for alias in (
+            alias for alias in _ALIASES[meaning] if alias in whole or alias in without_units
+        ):
             claim(meaning, whole, [alias])
             claim(meaning, without_units, [alias])
     return positions

@@ -65,13 +65,19 @@ def parse_dates(table: Table, columns: Sequence[str]) -> pd.DataFrame:
 
     stated = _stated_spelling(table.reading.date_format)
     swapped = stated.replace("%d", "%_").replace("%m", "%d").replace("%_", "%m")
-    spellings = [stated] * bool(stated) + [s for s in _SPELLINGS if s != stated and s.lower() != swapped.lower()]
+    spellings = [stated] * bool(stated) + [
+        s for s in _SPELLINGS if s != stated and s.lower() != swapped.lower()
+    ]
     try:
         readings = {spelling: _days(text, spelling) for spelling in spellings}
     except (ValueError, re.error) as error:
-        raise InputError(f"--date-format {table.reading.date_format} cannot be used: {error}") from error
+        raise InputError(
+            f"--date-format {table.reading.date_format} cannot be used: {error}"
+        ) from error
     _rule_out_by_weekends(readings, stated)
-    useful = [days for at, days in enumerate(readings.values()) if not at or not np.isnan(days).all()]
+    useful = [
+        days for at, days in enumerate(readings.values()) if not at or not np.isnan(days).all()
+    ]
     days = settle(table, columns, codes, written, np.array(useful), _PROBLEMS, bool(stated))
     return days.apply(lambda column: column.to_numpy().astype("M8[D]").astype("M8[s]"))
 
@@ -80,16 +86,25 @@ def spelt_out(text: pd.Series) -> pd.Series:
     """Epochs, spreadsheets' serial days and compact stamps, as ordinary dates and times."""
     text = text.str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
     compact = r"^((?:19|20)\d\d[01]\d[0-3]\d)[ T]?([0-2]\d)([0-5]\d)([0-5]\d)?(Z?)$"
-    text = text.str.replace(compact, r"\1 \2:\3:\4\5", regex=True).str.replace(r":(Z?)$", r"\1", regex=True)
+    text = text.str.replace(compact, r"\1 \2:\3:\4\5", regex=True).str.replace(
+        r":(Z?)$", r"\1", regex=True
+    )
     epoch = text.str.fullmatch(r"(\d{9,10}|\d{12,13}|\d{15,16}|\d{18,19})(\.\d+)?")
     serial = text.str.fullmatch(r"[2-6]\d{4}([.,]\d+)?")
     if epoch.any():
         count = text[epoch].astype(float)
         seconds = count / 1000 ** ((np.log10(count.clip(lower=1e8)) - 8) // 3)
-        text = text.mask(epoch, np.ceil(seconds.round(3)).astype(int).astype("M8[s]").dt.strftime("%Y-%m-%d %H:%M:%SZ"))
+        text = text.mask(
+            epoch,
+            np.ceil(seconds.round(3)).astype(int).astype("M8[s]").dt.strftime("%Y-%m-%d %H:%M:%SZ"),
+        )
     if serial.any():
-        seconds = (text[serial].str.replace(",", ".").astype(float) - 25569) * 86400  # 1970 is day 25569
-        text = text.mask(serial, seconds.round().astype(int).astype("M8[s]").dt.strftime("%Y-%m-%d %H:%M:%S"))
+        seconds = (
+            text[serial].str.replace(",", ".").astype(float) - 25569
+        ) * 86400  # 1970 is day 25569
+        text = text.mask(
+            serial, seconds.round().astype(int).astype("M8[s]").dt.strftime("%Y-%m-%d %H:%M:%S")
+        )
     return text
 
 
@@ -102,7 +117,9 @@ def _local_days(column: pd.Series) -> pd.Series:
 def _words(text: pd.Series) -> pd.Series:
     """Numbers and English months with one space between them."""
     text = text.str.normalize("NFKC").str.lower()
-    text = text.str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\(.*\)|\b(de|of|at)\b", " ", regex=True)
+    text = text.str.replace(
+        r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\(.*\)|\b(de|of|at)\b", " ", regex=True
+    )
     text = text.str.replace(r"(\d)(st|nd|rd|th|er)\b", r"\1", regex=True)
     for month, starts in _MONTHS.items():
         text = text.str.replace(rf"(^|[^\p{{L}}])(?:{starts})\p{{L}}*", rf"\1 {month} ", regex=True)
@@ -112,8 +129,19 @@ def _words(text: pd.Series) -> pd.Series:
 def _stated_spelling(date_format: str) -> str:
     """The date's part of a format such as `%d/%m/%Y %H:%M` or `DD/MM/YYYY`."""
     if "%" not in date_format:
-        codes = {"yyyy": "%Y", "yy": "%y", "mmmm": "%b", "mmm": "%b", "mm": "%m", "m": "%m", "dd": "%d", "d": "%d"}
-        date_format = re.sub("|".join(codes), lambda found: codes[found[0]], date_format.lower().split("h")[0])
+        codes = {
+            "yyyy": "%Y",
+            "yy": "%y",
+            "mmmm": "%b",
+            "mmm": "%b",
+            "mm": "%m",
+            "m": "%m",
+            "dd": "%d",
+            "d": "%d",
+        }
+        date_format = re.sub(
+            "|".join(codes), lambda found: codes[found[0]], date_format.lower().split("h")[0]
+        )
     date = re.split(r"T?%[HIT]", date_format)[0].replace("%B", "%b").replace("%-", "%")
     spelling = re.sub(r"[-/.,'\s年月日년월일]+", " ", re.sub("%[aA]", "", date)).strip()
     if date_format and not all(re.search(part, spelling) for part in ("%d", "%[mb]", "%[yY]")):
@@ -126,7 +154,9 @@ def _days(text: pd.Series, spelling: str) -> Float[np.ndarray, " cell"]:
     if spelling == "%Y%m%d":  # which would read 2024111 too
         text = text.where(text.str.len() == 8)
     dates = pd.to_datetime(text, format=spelling, errors="coerce").astype("M8[s]")
-    return ((dates - pd.Timestamp(0).as_unit("s")).dt.days.where(dates.dt.year > 1800)).to_numpy(float)
+    return ((dates - pd.Timestamp(0).as_unit("s")).dt.days.where(dates.dt.year > 1800)).to_numpy(
+        float
+    )
 
 
 def _rule_out_by_weekends(readings: dict[str, np.ndarray], stated: str) -> None:

@@ -33,14 +33,22 @@ def beside(data: Source, table: str) -> Path | None:
 def files_in(folder: Path) -> list[Path]:
     """The readable files that are no other table's; if there is none, those of the subfolders."""
     entries = sorted(
-        path for path in folder.iterdir() if not path.name.startswith((".", "~$", "__")) and not _table_of(path)
+        path
+        for path in folder.iterdir()
+        if not path.name.startswith((".", "~$", "__")) and not _table_of(path)
     )
     found = [
         path
         for path in entries
-        if path.suffix.lower() in SUFFIXES and path.stem.lower() not in ("readme", "license") and not path.is_dir()
+        if path.suffix.lower() in SUFFIXES
+        and path.stem.lower() not in ("readme", "license")
+        and not path.is_dir()
     ]
-    subfolders = [path for path in entries if path.is_dir() and not path.is_symlink() and not (path / "manifest.json").exists()]
+    subfolders = [
+        path
+        for path in entries
+        if path.is_dir() and not path.is_symlink() and not (path / "manifest.json").exists()
+    ]
     return found or [path for subfolder in subfolders for path in files_in(subfolder)]
 
 
@@ -48,11 +56,17 @@ def ticker_of(title: str) -> str:
     """`AAPL` from `AAPL Historical Data (1)` and from `daily_adjusted_AAPL`; `BRK_B` stays."""
     words = re.split(r"([ _]+)", title.strip())[::2]
     # A year may be a ticker, as 2020 is in Hong Kong, and so may a word in capitals.
-    kept = [word for word in words if not _FILLER.fullmatch(word)] or [
-        word for word in words if word.isupper() or word.isdigit()
-    ][:1] or words
+    kept = (
+        [word for word in words if not _FILLER.fullmatch(word)]
+        or [word for word in words if word.isupper() or word.isdigit()][:1]
+        or words
+    )
     capitals = [word for word in kept if not (word.islower() and word.isalpha() and len(word) > 2)]
-    if len(capitals) == 1 and (len(capitals[0]) > 1 or len(kept) > 2) and capitals[0] == capitals[0].upper():
+    if (
+        len(capitals) == 1
+        and (len(capitals[0]) > 1 or len(kept) > 2)
+        and capitals[0] == capitals[0].upper()
+    ):
         return capitals[0]
     return (" " if " " in title else "_").join(kept)
 

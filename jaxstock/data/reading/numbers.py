@@ -36,7 +36,9 @@ def parse_tickers(table: Table, required: bool = True) -> pd.Series:
     codes, names = distinct_cells(column.to_frame())
     if pd.api.types.is_float_dtype(column):
         names = names.str.removesuffix(".0")
-    names = names.str.normalize("NFKC").str.replace(r"^'([\d=+\-@].*)$|^=\"(.+)\"$", r"\1\2", regex=True)
+    names = names.str.normalize("NFKC").str.replace(
+        r"^'([\d=+\-@].*)$|^=\"(.+)\"$", r"\1\2", regex=True
+    )
     return pd.Series(names.array.take(codes[0], allow_fill=True), column.index)
 
 
@@ -55,7 +57,9 @@ def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
         text = text.str.normalize("NFKC")
     text = text.str.replace(_DECORATION, "", regex=True).str.replace("−", "-")
     scale, scaled = np.ones(len(text)), text.str.contains(r"[^\d.,]\.?$").to_numpy()
-    suffixes = text[scaled].str.replace(rf"^.*?{_MULTIPLE.removeprefix('(?i)')}", r"\2", regex=True, case=False)
+    suffixes = text[scaled].str.replace(
+        rf"^.*?{_MULTIPLE.removeprefix('(?i)')}", r"\2", regex=True, case=False
+    )
     scale[scaled] = suffixes.str.lower().map(_MULTIPLES).fillna(1)
     is_written = ~text.str.lower().isin(["", *NO_VALUE]).to_numpy()
     text = text.mask(scaled, text[scaled].str.replace(_MULTIPLE, r"\1", regex=True))
@@ -79,6 +83,8 @@ def _with_marks(text: pd.Series, decimal: str, thousands: str) -> Float[np.ndarr
 def _floats(column: pd.Series) -> Float[np.ndarray, " cell"]:
     values = pa.array(column)
     if column.dtype == "str":
-        blanks = pa.array([form(word) for word in NO_VALUE for form in (str.lower, str.upper, str.title)])
+        blanks = pa.array(
+            [form(word) for word in NO_VALUE for form in (str.lower, str.upper, str.title)]
+        )
         values = pc.if_else(pc.is_in(values, blanks), None, values)
     return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

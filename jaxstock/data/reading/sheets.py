@@ -60,7 +60,13 @@ def read_sheets(path: Path, reading: Reading) -> list[Sheet]:
     try:
         if suffix in _PARQUET:
             limits.require_rows(str(path), pyarrow.parquet.read_metadata(path).num_rows)
-            return [frame_sheet(str(path), pd.read_parquet(path, to_pandas_kwargs={"date_as_object": False}), title)]
+            return [
+                frame_sheet(
+                    str(path),
+                    pd.read_parquet(path, to_pandas_kwargs={"date_as_object": False}),
+                    title,
+                )
+            ]
         if suffix in _WORKBOOKS:
             return _read_workbook(path, title, reading)
         return [Sheet(str(path), "line", _read_text(path, reading), title)]
@@ -77,7 +83,9 @@ def frame_sheet(name: str, frame: pd.DataFrame, title: str = "") -> Sheet:
         is_time = level.inferred_type in ("datetime64", "datetime", "date")
         label = level.name if level.name is not None else "date" if is_time else ""
         if (label or not pd.api.types.is_numeric_dtype(level)) and label not in names:
-            frame.insert(0, label, level)
+            frame.insert(
+                0, (label, *[""] * below) if (below := frame.columns.nlevels - 1) else label, level
+            )
     return Sheet(name, "row", frame, title)
 
 
@@ -91,7 +99,9 @@ def _read_workbook(path: Path, title: str, reading: Reading) -> list[Sheet]:
         header, above = _header(rows, _header_row(rows, reading))
         cells = grid.set_axis(header, axis=1).set_axis(grid.index + 1)[above:]
         own_name = len(grids) > 1 and not re.fullmatch(r"(?i)(sheet|tabelle|feuil|hoja)\d*", name)
-        sheets.append(Sheet(f"{path}, sheet {name}", "row", cells.astype("str"), name if own_name else title))
+        sheets.append(
+            Sheet(f"{path}, sheet {name}", "row", cells.astype("str"), name if own_name else title)
+        )
     return sheets
 
 
@@ -114,17 +124,28 @@ def _codec(path: Path) -> str | None:
 def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
     data = _read_bytes(path)
     # Rows of plain numbers say nothing of the encoding, and would drown the few that do.
-    telling = itertools.islice((line for line in io.BytesIO(data) if not line.isascii() or 0 in line), 1000)
-    encoding = reading.encoding or chardet.detect(b"".join(telling), include_encodings=_ENCODINGS)["encoding"]
+    telling = itertools.islice(
+        (line for line in io.BytesIO(data) if not line.isascii() or 0 in line), 1000
+    )
+    encoding = (
+        reading.encoding
+        or chardet.detect(b"".join(telling), include_encodings=_ENCODINGS)["encoding"]
+    )
     try:
         text = data.decode(str(encoding)).removeprefix("\ufeff")
     except (UnicodeError, LookupError):
-        raise InputError(f"{path} is not text in {encoding or 'a usual encoding'}. Name its --encoding.") from None
-    lines = re.split(r"\r\n?|\n", text[: 1 << 24], maxsplit=_HEADER_SEARCH_LINES)[:_HEADER_SEARCH_LINES]
+        raise InputError(
+            f"{path} is not text in {encoding or 'a usual encoding'}. Name its --encoding."
+        ) from None
+    lines = re.split(r"\r\n?|\n", text[: 1 << 24], maxsplit=_HEADER_SEARCH_LINES)[
+        :_HEADER_SEARCH_LINES
+    ]
     split = [_CELL_BREAK.split(line) for line in lines]
     at = _header_row(split, reading)
     if len(split[at]) < 2:
-        raise NoTable(f"{path} {'has no header of two or more columns' if text.strip() else 'is empty'}.")
+        raise NoTable(
+            f"{path} {'has no header of two or more columns' if text.strip() else 'is empty'}."
+        )
 
     separator = csv.Sniffer().sniff(lines[at], _SEPARATORS).delimiter
     rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
@@ -144,14 +165,21 @@ def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
     frame = pyarrow.csv.read_csv(
         pa.BufferReader(text.encode() + b"\n"),
         # Rows are only numbered when read by one thread.
-        pyarrow.csv.ReadOptions(skip_rows=above, column_names=columns, use_threads=False, block_size=_CHUNK_BYTES),
+        pyarrow.csv.ReadOptions(
+            skip_rows=above, column_names=columns, use_threads=False, block_size=_CHUNK_BYTES
+        ),
         pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=set_aside
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(columns, pa.large_string())),
     ).to_pandas(use_threads=False)
     for row in ragged:  # notes and padding are skipped, but nothing that looks like a row
-        is_note = not re.search(rf"[{_SEPARATORS}][\s\"]*[\d$€£]|^[\s\"]*\d", row.text) and row.actual_columns < len(header)
+        is_note = not re.search(
+            rf"[{_SEPARATORS}][\s\"]*[\d$€£]|^[\s\"]*\d", row.text
+        ) and row.actual_columns < len(header)
         require(
             (is_note and _is_prose(row.text, separator)) or not row.text.strip(separator + ' "'),
             f"{path}, line {row.number}: {row.actual_columns} cells under a header of "
@@ -189,7 +217,11 @@ def _header(rows: Sequence[Sequence[str]], at: int) -> tuple[pd.Index, int]:
     def is_level(row: Sequence[str]) -> bool:
         if len(row) != len(rows[at]) or not any(row[1:]):
             return False
-        return is_unnamed(row[0]) or is_known(row[0], "ticker") or plain(row[0]) in ("price", "attributes")
+        return (
+            is_unnamed(row[0])
+            or is_known(row[0], "ticker")
+            or plain(row[0]) in ("price", "attributes")
+        )
 
     for top in (at, at - 1) if is_level(rows[at]) else ():
         if 0 <= top < len(rows) - 1 and all(is_level(row) for row in rows[top : top + 2]):
@@ -200,5 +232,7 @@ def _header(rows: Sequence[Sequence[str]], at: int) -> tuple[pd.Index, int]:
                 is_known(cell, "date") for cell in rows[at][1:3]
             ):
                 labelled = len(rows) > top + 2 and not any(rows[top + 2][1:])
-                return pd.MultiIndex.from_arrays([["date", *levels[0]], ["", *levels[1]]]), top + 2 + labelled
+                return pd.MultiIndex.from_arrays(
+                    [["date", *levels[0]], ["", *levels[1]]]
+                ), top + 2 + labelled
     return pd.Index(rows[at]), at + 1

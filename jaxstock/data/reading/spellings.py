@@ -8,7 +8,23 @@ from jaxtyping import Bool, Float, Int
 
 from jaxstock.data.reading.tables import Table
 
-NO_VALUE = ("na", "n/a", "#n/a", "n.a.", "nan", "nat", "null", "none", "-", "--", "---", "–", "—", ".", "\\n")
+NO_VALUE = (
+    "na",
+    "n/a",
+    "#n/a",
+    "n.a.",
+    "nan",
+    "nat",
+    "null",
+    "none",
+    "-",
+    "--",
+    "---",
+    "–",
+    "—",
+    ".",
+    "\\n",
+)
 
 
 def distinct_cells(cells: pd.DataFrame) -> tuple[Int[np.ndarray, "column row"], pd.Series]:
@@ -31,7 +47,10 @@ def settle(
     Where several fit and disagree, the other files of the table may rule out all but one.
     `problems` describe a cell that does not fit, and one that stays ambiguous.
     """
-    readings, written = np.pad(readings, ((0, 0), (0, 1)), constant_values=np.nan), np.r_[written, False]
+    readings, written = (
+        np.pad(readings, ((0, 0), (0, 1)), constant_values=np.nan),
+        np.r_[written, False],
+    )
     parts, count = table.parts, len(table.places)
 
     def per_part(flags: Bool[np.ndarray, "column row"]) -> Int[np.ndarray, " part"]:

@@ -10,7 +10,17 @@ from jaxstock.data.reading.spellings import distinct_cells
 from jaxstock.data.reading.tables import Table
 
 # Hours from UTC. Abbreviations with two meanings, such as CST and IST, are left out.
-_ZONES = {"z": 0, "utc": 0, "gmt": 0, "est": -5, "edt": -4, "pst": -8, "pdt": -7, "cet": 1, "cest": 2}
+_ZONES = {
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "est": -5,
+    "edt": -4,
+    "pst": -8,
+    "pdt": -7,
+    "cet": 1,
+    "cest": 2,
+}
 _ZONES |= {"msk": 3, "hkt": 8, "sgt": 8, "jst": 9, "kst": 9}
 _CLOCK = (
     r"(?i)^(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?\s*"
@@ -67,7 +77,9 @@ def parse_stamps(table: Table, column: str, strict: bool = True) -> Stamps:
         parts["half"].notna(), number["hour"] % 12 + 12 * (parts["half"].str.lower() == "pm")
     )
     seconds = hour.where(hour < 24) * 3600 + number["minute"] * 60 + number["second"].fillna(0)
-    offset = (number["hours"] * 3600 + number["minutes"].fillna(0) * 60) * np.where(parts["sign"] == "-", -1, 1)
+    offset = (number["hours"] * 3600 + number["minutes"].fillna(0) * 60) * np.where(
+        parts["sign"] == "-", -1, 1
+    )
     offset = offset.fillna(3600 * parts["zone"].str.lower().map(_ZONES).astype(float))
 
     def per_cell(values: pd.Series) -> pd.Series:
@@ -76,7 +88,9 @@ def parse_stamps(table: Table, column: str, strict: bool = True) -> Stamps:
         )
 
     table.reject(
-        per_cell(seconds).isna() & strict, source, "has no time like 16:30, 4:30 PM or 16:30:00-05:00"
+        per_cell(seconds).isna() & strict,
+        source,
+        "has no time like 16:30, 4:30 PM or 16:30:00-05:00",
     )
     wall = parse_dates(table, [column])[column] + per_cell(seconds)
     return Stamps(wall, wall - per_cell(offset), "")

@@ -81,14 +81,18 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
     limits.require_rows(name, sum(len(part.cells) for part in parts))
     notes = [note for part in parts for note in part.notes][:3]
     if skipped:
-        notes.append(f"{len(skipped):,} files or sheets hold no {layout.role} and were passed over. {skipped[0]}")
+        notes.append(
+            f"{len(skipped):,} files or sheets hold no {layout.role} and were passed over. {skipped[0]}"
+        )
 
     cells = _stacked([part.cells for part in parts]).apply(_trimmed)
     part_of = np.repeat(np.arange(len(parts)), [len(part.cells) for part in parts])
     filled = cells.notna().any(axis=1)
     if any(part.ticker for part in parts):
         titles = pd.Series([part.ticker or None for part in parts], dtype="str").array.take(part_of)
-        cells["ticker"] = cells["ticker"].astype("str").fillna(pd.Series(titles)) if "ticker" in cells else titles
+        cells["ticker"] = (
+            cells["ticker"].astype("str").fillna(pd.Series(titles)) if "ticker" in cells else titles
+        )
     key = layout.required[0]
     headers = {part.headers.get(key) for part in parts}
     if cells[key].dtype == "str":
@@ -110,7 +114,9 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
     )
 
 
-def _read_parts(source: Source, layout: Layout, reading: Reading) -> tuple[str, list[Part | NoTable]]:
+def _read_parts(
+    source: Source, layout: Layout, reading: Reading
+) -> tuple[str, list[Part | NoTable]]:
     def attempt(sheet: Sheet) -> Part | NoTable:
         try:
             return _part(sheet, layout, reading)
@@ -131,7 +137,9 @@ def _read_parts(source: Source, layout: Layout, reading: Reading) -> tuple[str, 
     if isinstance(source, Mapping):
         sheets = (frame_sheet(f"{name} of {ticker}", frame) for ticker, frame in source.items())
         labelled = zip(source, sheets, strict=True)
-        return f"{name}s", [attempt(s._replace(cells=s.cells.assign(ticker=str(t)))) for t, s in labelled]
+        return f"{name}s", [
+            attempt(s._replace(cells=s.cells.assign(ticker=str(t)))) for t, s in labelled
+        ]
     require(isinstance(source, str | Path), f"The {layout.role} must be a path or a DataFrame.")
     path = Path(source).expanduser()
     require(path.exists(), f"{source}: no such file or folder.")
@@ -148,7 +156,12 @@ def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
     header, own = list(sheet.cells.columns), {OWN + name: name for name in layout.own}
     wanted = (*layout.required, *layout.optional, *own)
     found = columns.find_columns(sheet.name, header, wanted, named | own)
-    if layout.cell and "date" not in found and header and columns.is_unnamed(header[0]):
+    if (
+        layout.cell
+        and {layout.cell, "adj_close"} & set(found)
+        and "date" not in found
+        and columns.is_unnamed(header[0])
+    ):
         found["date"] = 0
     if "adj_close" in found and "close" not in found:
         # Without the close there is no telling how the other prices would be adjusted.
@@ -156,9 +169,16 @@ def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
         found["close"] = found["adj_close"]
 
     # Each stock may have its own file. A company's name is then no better than the file's.
-    by_title = sheet.title and "ticker" in wanted and layout.role in ("bars", "news") and sheet.title.lower() != "news"
+    by_title = (
+        sheet.title
+        and "ticker" in wanted
+        and layout.role in ("bars", "news")
+        and sheet.title.lower() != "news"
+    )
     if by_title and "ticker" in found and columns.plain(header[found["ticker"]]) == "name":
-        names = sheet.cells.iloc[:, found["ticker"]].astype("str").replace("", None).dropna().unique()
+        names = (
+            sheet.cells.iloc[:, found["ticker"]].astype("str").replace("", None).dropna().unique()
+        )
         if len(names) == 1 and not names[0].isupper():
             del found["ticker"]
     _require_columns(sheet, layout, named, found, absent_ok=("ticker",) if by_title else ())
@@ -168,21 +188,40 @@ def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
         raise NoRows(f"{sheet.name} has no rows.")
     unit = columns.shares_per_unit(header, found["volume"]) if "volume" in found else 1
     if unit != 1:
-        notes.append(f"The volume in {sheet.name} counts lots of {unit:,} shares, and was multiplied out.")
+        notes.append(
+            f"The volume in {sheet.name} counts lots of {unit:,} shares, and was multiplied out."
+        )
     headers = {name: str(header[at]).strip() for name, at in found.items()}
-    return Part(f"{sheet.name}, {sheet.unit}", cells, headers, "" if "ticker" in found else ticker_of(sheet.title), unit, notes)
+    return Part(
+        f"{sheet.name}, {sheet.unit}",
+        cells,
+        headers,
+        "" if "ticker" in found else ticker_of(sheet.title),
+        unit,
+        notes,
+    )
 
 
 def _require_columns(
-    sheet: Sheet, layout: Layout, named: dict[str, str], found: dict[str, int], absent_ok: Sequence[str]
+    sheet: Sheet,
+    layout: Layout,
+    named: dict[str, str],
+    found: dict[str, int],
+    absent_ok: Sequence[str],
 ) -> None:
     header = [str(name) for name in sheet.cells.columns]
     has = f"It has {', '.join(header[:20])}."
     needed = (*layout.required, *(OWN + name for name in layout.own))
     if missing := [name for name in needed if name not in found and name not in absent_ok]:
         # Among many files, one without dates is a list or a note, and one with scores is an output.
-        is_other = layout.required[0] in missing or (layout.role == "bars" and {"score", "p_high", "side"} & set(header))
-        advice = f" Say which is which with --columns {missing[0]}=HEADER." if missing[0] in columns.MEANINGS else ""
+        is_other = layout.required[0] in missing or (
+            layout.role == "bars" and {"score", "p_high", "side"} & set(header)
+        )
+        advice = (
+            f" Say which is which with --columns {missing[0]}=HEADER."
+            if missing[0] in columns.MEANINGS
+            else ""
+        )
         if missing == ["close"]:
             advice += " If each column is a ticker's closes, say --columns 'close=*'."
         if not "".join(header).isascii():
@@ -194,7 +233,8 @@ def _require_columns(
     for meaning, name in named.items():
         # The tickers' column may be named for another table. Any other is named for this one.
         require(
-            meaning not in (*layout.required, *layout.optional) or meaning in ("ticker", "time")
+            meaning not in (*layout.required, *layout.optional)
+            or meaning in ("ticker", "time")
             or columns.plain(name) in plain,
             f"{sheet.name} has no column {name!r}, which --columns names. {has}",
         )

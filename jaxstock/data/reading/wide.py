@@ -20,10 +20,12 @@ _TICKER = re.compile(r"[A-Z0-9^][A-Z0-9.\-=^:&_/ ]*( Equity)?")
 
 def lengthened(sheet: Sheet, reading: Reading, cell: str) -> tuple[Sheet, list[str]]:
     """The sheet as it is, unless it is wide; and notes."""
-    header, dates, notes = sheet.cells.columns, 0, []
+    header, dates, notes = sheet.cells.columns, 0, list[str]()
     if isinstance(header, pd.MultiIndex):
         require(header.nlevels == 2, f"{sheet.name} has more than two levels of column names.")
-        pairs = _field_first([(str(upper).strip(), str(lower).strip()) for upper, lower in header[1:]])
+        pairs = _field_first(
+            [(str(upper).strip(), str(lower).strip()) for upper, lower in header[1:]]
+        )
     else:
         found = find_columns(sheet.name, list(header), ["date"], reading.named)
         dates = found.get("date", 0)
@@ -37,21 +39,33 @@ def lengthened(sheet: Sheet, reading: Reading, cell: str) -> tuple[Sheet, list[s
             notes.append(f"Each column of {sheet.name} was read as the {cell}s of a ticker.")
 
     position = {pair: at for at, pair in enumerate(pairs, 1) if pair[1]}
-    require(len(position) == sum(bool(ticker) for _, ticker in pairs), f"{sheet.name} has a column twice.")
-    fields, tickers = (list(dict.fromkeys(part)) for part in zip(*position, strict=True)) if position else ([], [])
+    require(
+        len(position) == sum(bool(ticker) for _, ticker in pairs),
+        f"{sheet.name} has a column twice.",
+    )
+    fields, tickers = (
+        (list(dict.fromkeys(part)) for part in zip(*position, strict=True))
+        if position
+        else ([], [])
+    )
     require(tickers, f"{sheet.name} names no ticker above its columns.")
     limits.require_rows(sheet.name, len(tickers) * len(sheet.cells))
     columns = [column for _, column in sheet.cells.items()]
     columns.insert(0, columns.pop(dates))
     empty = columns[1].where(np.zeros(len(sheet.cells), bool))
     long = {
-        field: pd.concat(columns[position[field, ticker]] if (field, ticker) in position else empty for ticker in tickers)
+        field: pd.concat(
+            columns[position[field, ticker]] if (field, ticker) in position else empty
+            for ticker in tickers
+        )
         for field in fields
     }
     cells = pd.DataFrame({"date": pd.concat([columns[0]] * len(tickers))} | long)
     # Before a listing and after a delisting, a ticker's cells are empty. Those are no rows.
     filled = (cells[fields].notna() & (cells[fields] != "")).any(axis=1).to_numpy()
-    return sheet._replace(cells=cells.assign(ticker=np.repeat(tickers, len(sheet.cells)))[filled]), notes
+    return sheet._replace(
+        cells=cells.assign(ticker=np.repeat(tickers, len(sheet.cells)))[filled]
+    ), notes
 
 
 def _is_field(name: str) -> bool:
@@ -70,7 +84,9 @@ def _joined_names(names: Sequence[str]) -> Pairs:
     field = r"(?P<field>(?i:adj[ ._]?close|adjusted|open|high|low|close|volume))"
     for pattern in (rf"(?P<ticker>.+?)[ ._]{field}", rf"{field}[ ._](?P<ticker>.+)"):
         matches = [match for name in names if (match := re.fullmatch(pattern, name))]
-        if len(matches) == len(names) and not all(match["ticker"].lower() in ("adj", "price") for match in matches):
+        if len(matches) == len(names) and not all(
+            match["ticker"].lower() in ("adj", "price") for match in matches
+        ):
             return [(match["field"], match["ticker"]) for match in matches]
     return []
 
@@ -79,7 +95,9 @@ def _are_tickers(names: Sequence[str], reading: Reading, cell: str) -> bool:
     if reading.named.get(cell) == "*":
         return True
     names = [name for name in names if not is_unnamed(name)]
-    known = sum(is_known(name) and name not in ("LOW", "OPEN") for name in names)  # two real tickers
+    known = sum(
+        is_known(name) and name not in ("LOW", "OPEN") for name in names
+    )  # two real tickers
     return (
         not reading.named.keys() & {*_FIELDS, "ticker", cell}
         and known < 0.1 * len(names)

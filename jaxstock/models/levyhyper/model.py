@@ -3,21 +3,20 @@
 from typing import NamedTuple
 
 import flax.linen as nn
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from jaxstock.errors import require, require_at_least, require_choice
 from jaxstock.models.layers import Linear, project
+from jaxstock.models.levyhyper.peers import PeerHead
+from jaxstock.ops.lanes import stored
 from jaxstock.models.levyhyper.encoder import Encoder
 from jaxstock.models.levyhyper.levy import Dynamics, LevyLayer
-from jaxstock.models.levyhyper.peers import PeerHead
 from jaxstock.models.levyhyper.relational import MEMBERSHIPS, Days, HypergraphLayer, Relations
 from jaxstock.models.ranker import Block, Ranker
 from jaxstock.ops import gumbel, hypergraph, losses, masked
 from jaxstock.ops.haar import filter_windows, haar_filters
-from jaxstock.ops.lanes import stored
 
 _WEEK = 5
 
@@ -38,6 +37,7 @@ class LevyHyper(Ranker):
     hidden: int = 64
     centres: int = 64
     chebyshev_terms: int = 3
+    peer_channels: int = 0
     haar_details: bool = False
     membership_over: str = "stocks"
     jump_target: str = "same_day"
@@ -47,11 +47,6 @@ class LevyHyper(Ranker):
     l2_weight: float = 1e-4
     sparsity_weight: float = 0.01
 
-    channels: int = 0
-    head_hidden: int = 16
-    mode: str = ""
-    gate0: float = 0.0
-    correlation_share: float = 0.0
     no_levy: bool = False
     hawkes: bool = False
     no_jump_loss: bool = False
@@ -68,7 +63,9 @@ class LevyHyper(Ranker):
         require_choice("model.sparsity", self.sparsity, ("size", "entropy"))
         require_at_least(_WEEK, "model", self, "window")
         require_at_least(1, "model", self, "width", "heads", "hidden", "centres", "chebyshev_terms")
-        require_at_least(0, "model", self, "jump_weight", "l2_weight", "sparsity_weight")
+        require_at_least(
+            0, "model", self, "peer_channels", "jump_weight", "l2_weight", "sparsity_weight"
+        )
         require(0 <= self.mae_share <= 1, "model.mae_share must lie between 0 and 1.")
         require(self.width % self.heads == 0, "model.width must be a multiple of model.heads.")
         require(
@@ -86,6 +83,11 @@ class LevyHyper(Ranker):
         # Sliding, the oldest state of a window has its own window behind it.
         return (self.window - 1) * (2 if self.sliding else 1)
 
+    @property
+    def haar_scales(self) -> Float[np.ndarray, "scale window"]:
+        spans = [1] if self.single_scale else [1, _WEEK, self.window]
+        return haar_filters(spans, self.window, details=self.haar_details)
+
     def __call__(self, block: Block, epoch: Int[Array, ""]) -> Float[Array, "day stock"]:
         return self.forecast(block, epoch).scores
 
@@ -101,9 +103,6 @@ class LevyHyper(Ranker):
             ),
             "l2": self.l2_weight * losses.squared_norm(self.variables["params"]),
         }
-        if self.correlation_share:
-            terms["prediction"] *= 1 - self.correlation_share
-            terms["correlation"] = -self.correlation_share * 0.2 * masked.mean(jax.vmap(masked.correlation)(scores, labels, where=block.present), block.present.any(1))
         if dynamics is not None and not self.no_jump_loss:
             terms["jump"] = self.jump_weight * self.jump_loss(block, dynamics)
         if relations is not None and self.sparsity_weight:
@@ -113,9 +112,9 @@ class LevyHyper(Ranker):
 
     def internals(self, block: Block, epoch: Int[Array, ""]) -> dict[str, Array]:
         _, dynamics, relations = self.forecast(block, epoch)
-        shown, shape = {}, block.present.shape
-        if dynamics is not None:
-            shown["intensity"] = dynamics.next_intensity[-shape[0] if self.sliding else -1 :].reshape(shape)
+        shown = (
+            {} if dynamics is None else {"intensity": self.newest(dynamics.next_intensity, block)}
+        )
         if relations is not None and not self.static_only:
             shown |= {"gate": relations.gate, "membership": relations.membership[:1]}
         return shown
@@ -133,34 +132,31 @@ class LevyHyper(Ranker):
             levy = LevyLayer(self.window, self.hawkes, name="levy")
             enriched, dynamics = levy(states, self.sequences(block.jumps), block.mixture)
 
-        if self.channels:
-            c, days = self.channels, len(block.present)
-            today = stored(block.features[-days:].swapaxes(0, 1))
-            week = filter_windows(Linear(c, name="week")(enriched), haar_filters([_WEEK], self.window))[:, 0]
-            mean = lambda x: filter_windows(x, haar_filters([self.window], self.window))[:, 0]
-            pooled = mean(enriched)
-            k = 0.3 if "q" in self.mode else 1.0
-            own = Linear(c, name="day")(enriched[:, -days:])
-            if not self.single_scale:
-                own += week + Linear(c, name="month")(pooled)
-            own = (k * own * ("n" not in self.mode) + Linear(c, name="today")(today)) / (1 if "q" in self.mode else 2)
-            head = PeerHead(self.head_hidden, self.mode, name="head")
-            if self.no_conv:
-                return Forecast(head(own, None, today), dynamics, None)
-            d = Days(pooled.swapaxes(0, 1), (mean(states**2) - mean(states) ** 2).swapaxes(0, 1), own.swapaxes(0, 1)[:, :, None], block.present)
-            relations = self.relate(d, block, noise, gumbel.annealed_temperature(epoch))
-            return Forecast(head(own, relations.scores.swapaxes(0, 1), today), dynamics, relations)
+        window = haar_filters([self.window], self.window)
+        pooled, mean, square = (
+            self.daily(series, window, block)[:, 0] for series in (enriched, states, states**2)
+        )
+
+        def relate(signals: Array) -> Relations:
+            days = Days(
+                pooled.swapaxes(0, 1), (square - mean**2).swapaxes(0, 1), signals, block.present
+            )
+            return self.relate(days, block, noise, gumbel.annealed_temperature(epoch))
+
+        if self.peer_channels:
+            own = self.channels(enriched, pooled, block)
+            relations = None if self.no_conv else relate(own.swapaxes(0, 1))
+            convolved = None if relations is None else relations.convolved.swapaxes(0, 1)
+            return Forecast(PeerHead(name="head")(own, convolved), dynamics, relations)
 
         # The output row, and w_α of (39).
         readout = self.param("readout", nn.initializers.normal(0.01), (self.width, 2))
         bias = self.param("bias", nn.initializers.zeros, ())
-        days = self.summarise(states, enriched, readout, block.present)
         if self.no_conv:
-            return Forecast(
-                jnp.einsum("dcs,c->ds", days.pooled, readout[:, 0]) + bias, dynamics, None
-            )
-        relations = self.relate(days, block, noise, gumbel.annealed_temperature(epoch))
-        return Forecast(relations.scores + bias, dynamics, relations)
+            return Forecast(project(pooled, readout)[0] + bias, dynamics, None)
+        scales = self.daily(project(enriched, readout), self.haar_scales, block)
+        relations = relate(jnp.moveaxis(scales, 2, 0))
+        return Forecast(relations.convolved + bias, dynamics, relations)
 
     def sequences(self, rows: Shaped[Array, "... row stock"]) -> Shaped[Array, "... step lane"]:
         """What the encoder runs along: the rows as they are, or each day's window side by side."""
@@ -169,30 +165,40 @@ class LevyHyper(Ranker):
         days = range(rows.shape[-2] - self.context)
         return jnp.concatenate([rows[..., day : day + self.window, :] for day in days], -1)
 
-    def summarise(
-        self,
-        states: Float[Array, "width state lane"],
-        enriched: Float[Array, "width state lane"],
-        readout: Float[Array, "width 2"],
-        present: Bool[Array, "day stock"],
-    ) -> Days:
-        """Reduces each day's window of states by (23), (27) and (35)."""
-
-        def daily(series: Array, filters: np.ndarray) -> Float[Array, "day channel scale stock"]:
-            filtered = filter_windows(series, filters)
-            return jnp.moveaxis(filtered.reshape(*filtered.shape[:2], *present.shape), 2, 0)
-
-        def window_mean(series: Array) -> Float[Array, "day channel stock"]:
-            return daily(series, haar_filters([self.window], self.window))[:, :, 0]
-
-        spans = [1] if self.single_scale else [1, _WEEK, self.window]
-        scales = haar_filters(spans, self.window, details=self.haar_details)
-        return Days(
-            pooled=window_mean(enriched),
-            variance=window_mean(states**2) - window_mean(states) ** 2,
-            scales=daily(project(enriched, readout), scales),
-            present=present,
+    def daily(
+        self, series: Float[Array, "channel state lane"], filters: np.ndarray, block: Block
+    ) -> Float[Array, "channel scale day stock"]:
+        """Reduces each day's window of states, as (23), (27) and (35) do."""
+        return filter_windows(series, filters).reshape(
+            len(series), len(filters), *block.present.shape
         )
+
+    def newest(
+        self, series: Float[Array, "... state lane"], block: Block
+    ) -> Float[Array, "... day stock"]:
+        """Each day's own state."""
+        days, stocks = block.present.shape
+        return series[..., -days if self.sliding else -1 :, :].reshape(
+            *series.shape[:-2], days, stocks
+        )
+
+    def channels(
+        self,
+        enriched: Float[Array, "width state lane"],
+        pooled: Float[Array, "width day stock"],
+        block: Block,
+    ) -> Float[Array, "channel day stock"]:
+        """The sum of a linear map of each Haar scale, and of one of the day's own features."""
+        today = stored(block.features[-len(block.present) :].swapaxes(0, 1))
+        total = Linear(self.peer_channels, name="features")(today)
+        for scale, weights in enumerate(self.haar_scales):
+            linear = Linear(self.peer_channels, name=f"scale_{scale}")
+            # The day's state and the window's mean are at hand. Other scales are filtered narrow.
+            if scale in (0, 2):
+                total += linear(pooled if scale else self.newest(enriched, block))
+            else:
+                total += self.daily(linear(enriched), weights[None], block)[:, 0]
+        return total / 2
 
     def relate(
         self,
@@ -204,7 +210,12 @@ class LevyHyper(Ranker):
         fixed_gates = {0.0: self.static_only, 0.5: self.no_regime, 1.0: self.no_fusion}
         fixed_gate = next((gate for gate, chosen in fixed_gates.items() if chosen), None)
         layer = HypergraphLayer(
-            self.centres, self.chebyshev_terms, self.membership_over, fixed_gate, bool(self.channels), self.gate0, name="hypergraph"
+            self.centres,
+            self.chebyshev_terms,
+            self.membership_over,
+            fixed_gate,
+            self.peer_channels > 0,
+            name="hypergraph",
         )
         predefined = hypergraph.listed_hyperedges(block.edge_of, block.edge_count)
         return layer(days, predefined, noise, temperature)

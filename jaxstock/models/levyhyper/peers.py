@@ -1,4 +1,8 @@
-"""The default's head, which sees each stock against its peers."""
+"""The default's readout, which lets a stock be seen against its peers.
+
+The paper's scalar θ and linear head can only blur one score across a hyperedge. Here each of
+several channels has its own filter, and a hidden layer reads them beside the stock's own.
+"""
 
 import flax.linen as nn
 import jax.numpy as jnp
@@ -8,19 +12,14 @@ from jaxstock.models.layers import Linear
 
 Channels = Float[Array, "channel day stock"]
 
+_small = nn.initializers.normal(0.01)
+
 
 class PeerHead(nn.Module):
-    hidden: int
-    mode: str = ""
-
     @nn.compact
-    def __call__(self, own: Channels, peers: Channels | None, features: Channels) -> Float[Array, "day stock"]:
-        both = own if peers is None else jnp.concatenate([own, peers])
-        small = nn.initializers.normal(0.01)
-        total = Linear(1, small, name="linear")(both)[0]
-        if self.hidden:
-            hidden = nn.relu(Linear(self.hidden, name="hidden")(both))
-            total += Linear(1, small, name="output")(hidden)[0]
-        if "s" in self.mode:
-            total += Linear(1, nn.initializers.zeros, name="skip")(features)[0]
-        return total
+    def __call__(self, own: Channels, convolved: Channels | None) -> Float[Array, "day stock"]:
+        both = own if convolved is None else jnp.concatenate([own, convolved])
+        hidden = nn.relu(Linear(len(own), name="hidden")(both))
+        return (Linear(1, _small, name="linear")(both) + Linear(1, _small, name="output")(hidden))[
+            0
+        ]

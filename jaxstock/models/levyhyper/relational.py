@@ -17,14 +17,12 @@ MEMBERSHIPS = {"stocks": gumbel.membership_over_stocks, "centres": gumbel.member
 class Days(NamedTuple):
     pooled: Float[Array, "day width stock"]  # z of (23)
     variance: Float[Array, "day width stock"]  # of the states over the window, for (27)
-    # Each scale X_j, projected on the output row and on w_α. θ is scalar and the head is
-    # linear, so convolving these two columns gives the same scores as convolving all.
-    scales: Float[Array, "day column scale stock"]
+    signals: Float[Array, "day ... stock"]  # what is convolved
     present: Bool[Array, "day stock"]
 
 
 class Relations(NamedTuple):
-    scores: Float[Array, "day stock"]
+    convolved: Float[Array, "day ... stock"]
     gate: Float[Array, " day"]  # p of (27)
     membership: Float[Array, "day centre stock"]  # of (26)
     size_penalty: Float[Array, " day"]
@@ -36,8 +34,7 @@ class HypergraphLayer(nn.Module):
     terms: int
     membership_over: str
     fixed_gate: float | None  # 0 keeps the predefined hyperedges only, 1 the dynamic ones
-    per_channel: bool = False
-    gate0: float = 0.0
+    per_channel: bool  # the signals are channels with a filter each, not the paper's scales
 
     @nn.compact
     def __call__(
@@ -47,25 +44,27 @@ class HypergraphLayer(nn.Module):
         noise: Float[Array, "centre stock"] | None,
         temperature: Float[Array, ""],
     ) -> Relations:
-        if self.per_channel:
-            theta = self.param("theta", lambda k, s: jnp.zeros(s).at[:, :2].set(jnp.array([[1.0, -1.0]])), (days.scales.shape[1], self.terms))
-        else:
-            theta = self.param("theta", _near_identity, (days.scales.shape[2], self.terms))
+        start, convolve = (
+            (_hyperedge_mean, _convolve_channels)
+            if self.per_channel
+            else (_near_identity, _convolve_scales)
+        )
+        theta = self.param("theta", start, (days.signals.shape[-2], self.terms))
 
-        def relate(logits: Array, gate: Array, scales: Array, present: Array) -> Relations:
+        def relate(logits: Array, gate: Array, signals: Array, present: Array) -> Relations:
             membership = MEMBERSHIPS[self.membership_over](logits, noise, temperature, present)
             families = [(predefined, 1 - gate), (hypergraph.weighted_hyperedges(membership), gate)]
             laplacian = hypergraph.scaled_laplacian(families, present)
             sizes = jnp.concatenate([share * edges.sizes(present) for edges, share in families])
             return Relations(
-                hypergraph.chebyshev_convolution(laplacian, scales[:, 0], theta) if self.per_channel else _convolve(laplacian, scales, theta, present),
+                convolve(laplacian, signals, theta, present),
                 gate,
                 membership,
                 losses.size_penalty(sizes),
                 losses.entropy_penalty(membership, where=present),
             )
 
-        return jax.vmap(relate)(self.logits(days), self.gate(days), days.scales, days.present)
+        return jax.vmap(relate)(self.logits(days), self.gate(days), days.signals, days.present)
 
     def logits(self, days: Days) -> Float[Array, "day centre stock"]:
         """Equation (24) before its softmax, with the trained centres as keys."""
@@ -82,16 +81,29 @@ class HypergraphLayer(nn.Module):
         parts = (days.variance, days.pooled)
         market = jnp.hstack([masked.mean(part, days.present[:, None], 2) for part in parts])
         regime = self.param("regime", nn.initializers.normal(0.02), market.shape[1:])
-        return nn.sigmoid(market @ regime + self.param("regime_bias", nn.initializers.constant(self.gate0), ()))
+        return nn.sigmoid(market @ regime + self.param("regime_bias", nn.initializers.zeros, ()))
 
 
-def _convolve(
+def _convolve_channels(
+    laplacian: hypergraph.Operator,
+    channels: hypergraph.Signal,
+    theta: Float[Array, "channel term"],
+    present: Bool[Array, " stock"],
+) -> hypergraph.Signal:
+    return hypergraph.chebyshev_convolution(laplacian, channels, theta)
+
+
+def _convolve_scales(
     laplacian: hypergraph.Operator,
     scales: Float[Array, "2 scale stock"],
     theta: Float[Array, "scale term"],
     present: Bool[Array, " stock"],
 ) -> Float[Array, " stock"]:
-    """Equations (37)-(39) for one day."""
+    """Equations (37)-(39) for one day.
+
+    Each scale X_j comes projected on the output row and on w_α. θ is scalar and the head is
+    linear, so convolving these two columns gives the same scores as convolving all.
+    """
     values, salience = hypergraph.chebyshev_convolution(
         laplacian, scales.reshape(-1, len(present)), jnp.tile(theta, (2, 1))
     ).reshape(scales.shape)
@@ -100,3 +112,8 @@ def _convolve(
 
 def _near_identity(key: PRNGKeyArray, shape: tuple[int, int]) -> Float[Array, "scale term"]:
     return (0.1 * jax.random.normal(key, shape)).at[:, 0].add(1)
+
+
+def _hyperedge_mean(key: PRNGKeyArray, shape: tuple[int, int]) -> Float[Array, "channel term"]:
+    """T_0 − T_1 is twice the smoothing over hyperedges."""
+    return jnp.tile(jnp.eye(1, shape[1]) - jnp.eye(1, shape[1], 1), (shape[0], 1))

@@ -69,17 +69,32 @@ class DailyRanker(Ranker):
         return {name: masked.mean(term, block.present.any(1)) for name, term in daily.items()}
 
     def scores(self, block: Block, training: bool) -> Float[Array, "day stock"]:
-        edges = [hypergraph.listed_hyperedges(slot[None], block.edge_count) for slot in block.edge_of]
+        edges = [
+            hypergraph.listed_hyperedges(slot[None], block.edge_count) for slot in block.edge_of
+        ]
 
         def score(model: DailyRanker, carry: None, index: Array | int) -> tuple[None, Scores]:
             window = jax.lax.dynamic_slice_in_dim(block.features, index, self.window)
-            market, present = jnp.asarray(block.market)[index + self.context], jnp.asarray(block.present)[index]
-            day = Day(window.swapaxes(0, 1), market, present, block.stock_ids, block.edge_of, edges, training)
+            market, present = (
+                jnp.asarray(block.market)[index + self.context],
+                jnp.asarray(block.present)[index],
+            )
+            day = Day(
+                window.swapaxes(0, 1),
+                market,
+                present,
+                block.stock_ids,
+                block.edge_of,
+                edges,
+                training,
+            )
             return None, model.score_day(day)
 
         if len(block.present) == 1:  # a loop of one would still copy all that the gradient needs
             return score(self, None, 0)[1][None]
-        scan = nn.scan(score, variable_broadcast="params", split_rngs={"params": False, "noise": True})
+        scan = nn.scan(
+            score, variable_broadcast="params", split_rngs={"params": False, "noise": True}
+        )
         return scan(self, None, jnp.arange(len(block.present)))[1]
 
     @nn.compact

@@ -48,7 +48,9 @@ class Estimate(DailyRanker):
         graphs = day.edges[1:]
         projected = Linear((len(graphs) + 1) * self.graph_width, name="flat")(flat)
         own, *inputs = jnp.split(projected, len(graphs) + 1)
-        gains = 1 + Linear(2 * len(graphs), name="gains")(vectors).reshape(-1, 2, 1, len(day.present))
+        gains = 1 + Linear(2 * len(graphs), name="gains")(vectors).reshape(
+            -1, 2, 1, len(day.present)
+        )
         mix = self.param("mix", nn.initializers.constant(1 / len(graphs)), (len(graphs),))
         total = jnp.zeros_like(own)
         for number, (edges, nodes) in enumerate(zip(graphs, inputs, strict=True)):

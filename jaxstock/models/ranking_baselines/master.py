@@ -33,7 +33,9 @@ class Master(DailyRanker):
 
     def encode(self, day: Day) -> Float[Array, "width stock"]:
         count = len(day.features)
-        gate = nn.softmax(Linear(count, name="gate")(day.market[:, None]) / self.gate_temperature, axis=0)
+        gate = nn.softmax(
+            Linear(count, name="gate")(day.market[:, None]) / self.gate_temperature, axis=0
+        )
         states = Linear(self.width, name="embed")(day.features * count * gate[:, :, None])
         states += sinusoidal_positions(self.window, self.width)[:, :, None]
 

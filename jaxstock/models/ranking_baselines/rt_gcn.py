@@ -51,7 +51,10 @@ class RtGcn(DailyRanker):
         total = stored(total).reshape(messages.shape)
         if not by_time:
             return total
-        return functools.reduce(jnp.add, map(scale_channels, jnp.unstack(total), channels)) / self.width**0.5
+        return (
+            functools.reduce(jnp.add, map(scale_channels, jnp.unstack(total), channels))
+            / self.width**0.5
+        )
 
     def convolve(self, states: States) -> States:
         """With zero padding, as one product with a banded matrix."""

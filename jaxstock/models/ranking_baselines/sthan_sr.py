@@ -59,7 +59,9 @@ class SthanSr(DailyRanker):
         decay = nn.softplus(self.param("decay", nn.initializers.constant(-1.5), ()))
         fading = jnp.exp(-decay * np.arange(self.window, dtype=np.float32)[::-1, None])
         # The weights are positive, so they can stand outside the ReLU.
-        total = pool_time(states, weights) + pool_time(nn.relu(excitation * states), weights * fading)
+        total = pool_time(states, weights) + pool_time(
+            nn.relu(excitation * states), weights * fading
+        )
         nodes = nn.tanh(Linear(self.width, name="merge")(jnp.concatenate([total, states[:, -1]])))
 
         for layer, heads in enumerate((self.heads, 1)):

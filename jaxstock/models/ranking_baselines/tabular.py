@@ -21,6 +21,7 @@ class Tabular(RankingEstimator):
     """A row is the day's features and, with a longer window, their means over a week and over it."""
 
     window: int = 1
+    peers: bool = False  # adds each feature's mean in each of the stock's hyperedges
     stride: int = 1  # trains on every so many days
 
     def __post_init__(self) -> None:
@@ -55,6 +56,12 @@ class Tabular(RankingEstimator):
             total = total + history.features[days + self.context - age]
             if age + 1 in spans:
                 columns.append(total.swapaxes(1, 2)[chosen[days]] / (age + 1))
+        for slot in history.edge_of if self.peers else ():
+            members = (slot[:, None] == np.unique(slot[slot >= 0])).astype(np.float32)
+            present = history.present[days, None].astype(np.float32)
+            totals = (history.features[days + self.context] * present) @ members
+            means = totals / np.maximum(present @ members, 1) @ members.T
+            columns.append(means.swapaxes(1, 2)[chosen[days]])
         return np.hstack(columns)
 
 

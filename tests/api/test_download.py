@@ -1,0 +1,111 @@
+"""Against a stand-in for `yfinance.Ticker`, whose behaviour follows yfinance 1.9's source."""
+
+import inspect
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxstock
+from jaxstock.cli import main
+
+yfinance = pytest.importorskip("yfinance")
+HISTORY = inspect.signature(yfinance.scrapers.history.PriceHistory.history)
+ZONE = "Asia/Tokyo"
+
+
+def history(days=30, end="2024-06-28"):
+    dates = pd.date_range(end=end, periods=days, tz=ZONE, name="Date")
+    close = 100.0 + np.arange(days)
+    prices = {"Open": close - 1, "High": close + 1, "Low": close - 2, "Close": close}
+    return pd.DataFrame(prices | {"Adj Close": 0.9 * close, "Volume": 1000}, dates)
+
+
+@pytest.fixture
+def yahoo(monkeypatch):
+    """What Yahoo holds, by ticker: a table, or an error to raise."""
+    held = {"session ends": pd.Timestamp("2024-06-28 15:00", tz=ZONE)}
+
+    class Ticker:
+        def __init__(self, ticker):
+            self.found = held.get(ticker)
+
+        def history(self, **options):
+            asked = HISTORY.bind(self, **options)
+            asked.apply_defaults()
+            assert (asked.arguments["auto_adjust"], asked.arguments["interval"]) == (False, "1d")
+            if isinstance(self.found, Exception):
+                raise self.found
+            return (
+                yfinance.utils.empty_df() if self.found is None else self.found[options["start"] :]
+            )
+
+        def get_history_metadata(self):
+            return {"currentTradingPeriod": {"regular": {"end": held["session ends"]}}}
+
+    monkeypatch.setattr(yfinance, "Ticker", Ticker)
+    return held
+
+
+def test_a_download_is_read_back_and_updated(yahoo, tmp_path):
+    yahoo["7203.T"] = history()[:20]
+    assert main(["data", "download", "7203.t", "--out", str(tmp_path)]) == 0
+    yahoo["7203.T"] = history()
+    assert jaxstock.download(out=tmp_path).iloc[0].tolist() == ["7203.T", 30, 10, ""]
+    pd.testing.assert_frame_equal(
+        jaxstock.read_bars(tmp_path), jaxstock.read_bars({"7203.T": history()})
+    )
+
+
+def test_rows_that_yahoo_no_longer_has_follow_its_new_adjustments(yahoo, tmp_path):
+    yahoo["A"] = history()[:20]
+    jaxstock.download(["A"], tmp_path)
+    split = history() * [0.25, 0.25, 0.25, 0.25, 0.24, 4]
+    yahoo["A"] = split[10:].drop(split.index[15])
+    jaxstock.download(["A"], tmp_path)
+    pd.testing.assert_frame_equal(jaxstock.read_bars(tmp_path), jaxstock.read_bars({"A": split}))
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [None, ConnectionError("timed out"), history(end="2025-06-28")],
+    ids=["empty", "error", "disjoint"],
+)
+def test_a_failure_leaves_its_file_and_spares_the_others(yahoo, tmp_path, capsys, answer):
+    yahoo.update(A=history()[:20], B=history()[:20])
+    jaxstock.download("A B", tmp_path)
+    before = (tmp_path / "A.csv").read_bytes()
+    yahoo.update(A=answer, B=history())
+    assert main(["data", "download", "--out", str(tmp_path)]) == 2
+    assert "1 of 2 tickers were not updated" in capsys.readouterr().err
+    assert (tmp_path / "A.csv").read_bytes() == before
+    assert len(jaxstock.read_bars(tmp_path / "B.csv")) == 30
+
+
+def test_a_rate_limit_stops_the_requests(yahoo, tmp_path):
+    yahoo.update(A=yfinance.exceptions.YFRateLimitError(), B=history())
+    assert "limiting" in jaxstock.download("A B", tmp_path)["problem"][1]
+
+
+def test_an_unfinished_bar_is_left_out(yahoo, tmp_path):
+    yahoo["session ends"] = end = pd.Timestamp.now(ZONE) + pd.Timedelta(hours=1)
+    yahoo["A"] = history(end=f"{end:%Y-%m-%d}")
+    assert jaxstock.download("A", tmp_path)["rows"][0] == 29
+
+
+def test_a_users_own_columns_are_not_written_over(yahoo, tmp_path):
+    yahoo.update(A=history(), B=history())
+    history()[:20].assign(Mine=1).to_csv(tmp_path / "A.csv")
+    history()[:20].to_csv(tmp_path / "B.csv")
+    updates = jaxstock.download(out=tmp_path)
+    assert "would lose" in updates["problem"][0]
+    assert updates["added"][1] == 10
+
+
+def test_a_ticker_names_no_path_and_no_formula(yahoo, tmp_path):
+    yahoo.update({"../UP": history(), "=CMD()": history()})
+    jaxstock.download(["../up", "=cmd()"], tmp_path / "market")
+    assert [path.name for path in tmp_path.iterdir()] == ["market"]
+    assert set(jaxstock.read_bars(tmp_path / "market")["ticker"]) == {"../UP", "=CMD()"}
+    assert all(",=" not in path.read_text() for path in (tmp_path / "market").glob("*.csv"))
+    assert jaxstock.download(out=tmp_path / "market")["problem"].tolist() == ["", ""]

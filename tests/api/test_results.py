@@ -1,0 +1,324 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxstock
+from jaxstock import InputError
+from jaxstock.cli import main
+
+FEW = {"portfolio.stocks": 5}
+
+
+@pytest.fixture(scope="module")
+def swept(simulation, protocol, tmp_path_factory):
+    sweep = {
+        "trials": 2,
+        "settings": protocol | {"phases.count": 5, "phases.test_months": 2, "train.seeds": 1},
+        "models": [
+            {"name": "reversal", "grid": {"model.days": [200, 5]}},
+            {"name": "random"},
+            {
+                "name": "close",
+                "preset": "reversal",
+                "settings": {"model.days": 5, "data.horizon": 5},
+            },
+            {"name": "ridge", "grid": {"model.penalty": [0.1, 1, 10]}},
+            {"name": "peers", "like": "ridge", "settings": {"model.peers": True}},
+        ],
+    }
+    out = tmp_path_factory.mktemp("sweep")
+    return sweep, out, jaxstock.sweep(sweep, simulation.bars, out)
+
+
+def test_a_sweep_chooses_on_validation_within_its_budget(swept):
+    _, out, runs = swept
+    trials = {
+        name: list(json.loads((out / "trials" / f"{name}.json").read_text()).values())
+        for name in ("reversal", "ridge")
+    }
+    assert [len(own) for own in trials.values()] == [2, 2]
+    assert runs[0].config["model"]["days"] == 5
+    best = max(trials["ridge"], key=lambda trial: trial["validation"])["settings"]["model.penalty"]
+    assert runs[3].config["model"]["penalty"] == runs[4].config["model"]["penalty"] == best
+
+
+def test_trials_see_no_test_day_and_nothing_finished_is_repeated(
+    swept, simulation, tmp_path, random
+):
+    sweep, out, runs = swept
+    written = {path: path.stat().st_mtime_ns for path in out.rglob("*.json")}
+    jaxstock.sweep(sweep, simulation.bars, out)
+    assert written == {path: path.stat().st_mtime_ns for path in out.rglob("*.json")}
+
+    bars = simulation.bars.copy()
+    later = bars["date"] >= runs[0].manifest["phases"][0]["test"][0]
+    bars.loc[later, ["open", "high", "low", "close", "adj_close"]] *= random.lognormal(
+        0, 0.05, (later.sum(), 1)
+    )
+    jaxstock.sweep(sweep, bars, tmp_path, only=["ridge"])
+    before, after = (
+        list(json.loads((folder / "trials" / "ridge.json").read_text()).values())
+        for folder in (out, tmp_path)
+    )
+    assert before == after
+
+
+@pytest.mark.parametrize(
+    ("models", "message"),
+    [
+        (
+            [{"name": "ridge"}, {"name": "dtml", "grid": {"model.widht": [8]}}],
+            "Did you mean model.width",
+        ),
+        ([{"name": "ridge", "grid": {"data.horizon": [1, 5]}}], "changes what is measured"),
+        ([{"name": "../up", "preset": "ridge"}], "cannot name"),
+        ([{"name": "ridge"}, {"name": "cgm"}], "cannot mix"),
+        ([{"name": "ridge", "tries": {}}], "may have"),
+    ],
+)
+def test_a_bad_sweep_is_refused_before_it_starts(models, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        jaxstock.sweep({"models": models}, out=tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["levyhyper", "levyhyper_paper", "cgm"])
+def test_the_papers_sweeps_are_valid_and_spend_equal_budgets(name):
+    from jaxstock.study.sweep import Sweep
+
+    sweep = Sweep.load(name, None)
+    assert {len(entry.trials(sweep.trials)) for entry in sweep.models if entry.grid} == {3}
+
+
+def test_a_comparison_tells_differences_from_noise(swept, tmp_path, capsys):
+    _, _, runs = swept
+    assert main(["compare", *(str(run.path) for run in runs[:3]), "--out", str(tmp_path)]) == 0
+    assert (
+        "better than random by more than noise. Its difference from close is within noise"
+        in capsys.readouterr().out
+    )
+    table = pd.read_csv(tmp_path / "models.csv")
+    np.testing.assert_allclose(
+        table["fill_rank_ic"], [run.metrics["fill_rank_ic"] for run in runs[:3]], atol=1e-5
+    )
+    assert set(jaxstock.compare(runs[3:]).page.tables) >= {"ablations", "ablation_tests", "cost"}
+    with pytest.raises(InputError, match="of something else"):
+        jaxstock.compare(runs, runs[0].path)
+
+
+def test_a_comparison_keeps_to_common_days_and_stocks(swept, simulation, protocol, tmp_path):
+    fewer = jaxstock.train(
+        "reversal",
+        simulation.bars.query("ticker > 'SIM0009'"),
+        tmp_path / "fewer",
+        overrides=protocol,
+    )
+    metrics = jaxstock.compare([swept[2][0], fewer]).metrics
+    assert (metrics["dates"][0], metrics["stocks"]) == (
+        "2024-07-01",
+        fewer.predictions["ticker"].nunique(),
+    )
+    assert metrics["models"][0]["ic"] == pytest.approx(metrics["models"][1]["ic"])
+
+    other = jaxstock.train(
+        "reversal", jaxstock.simulate(32, 24, seed=1).bars, tmp_path / "other", overrides=protocol
+    )
+    with pytest.raises(InputError, match="different markets"):
+        jaxstock.compare([fewer, other])
+
+
+@pytest.fixture(scope="module")
+def volume_runs(simulation, small_volume, tmp_path_factory):
+    out, settings = (
+        tmp_path_factory.mktemp("volume"),
+        small_volume | {"train.seeds": 1, "phases.end": ""},
+    )
+    return [
+        jaxstock.train(name, simulation.bars, out / name, overrides=settings)
+        for name in ("linear", "moving_average")
+    ]
+
+
+def test_volume_runs_are_compared_too(volume_runs, tmp_path):
+    result = jaxstock.compare(volume_runs, tmp_path)
+    np.testing.assert_allclose(
+        result.table["mse_all"], [run.metrics["mse_all"] for run in volume_runs], rtol=1e-4
+    )
+    assert "better than moving_average" in result.page.verdict
+
+
+def test_a_run_and_a_file_of_its_scores_backtest_as_the_study_did(run, simulation, tmp_path):
+    run.predictions.sample(frac=1, random_state=0).to_csv(
+        tmp_path / "scores.csv", sep=";", date_format="%d.%m.%Y"
+    )
+    for scores in (run.path, tmp_path / "scores.csv"):
+        metrics = jaxstock.backtest(
+            scores, simulation.bars, tmp_path / "out", sectors=simulation.sectors
+        ).metrics
+        assert metrics["rank_ic"] == pytest.approx(run.metrics["rank_ic"])
+        pd.testing.assert_frame_equal(
+            *(pd.DataFrame(own["backtest"]) for own in (metrics, run.metrics)), rtol=1e-4
+        )
+
+
+def test_decay_and_quantiles_of_a_known_signal(simulation):
+    opens = simulation.bars.pivot(index="date", columns="ticker", values="open").iloc[:, :10]
+    metrics = jaxstock.backtest(
+        opens.shift(-4) / opens.shift(-3), simulation.bars
+    ).metrics  # the third day's return
+    decay = pd.DataFrame(metrics["decay"]).set_index("days")
+    assert decay["that_day"][3] == pytest.approx(1)
+    assert decay["that_day"].drop(3).abs().max() < 0.2
+    fifths = [row["excess_return"] for row in metrics["quantiles"]]
+    assert (fifths, sum(fifths)) == (sorted(fifths), pytest.approx(0, abs=1e-12))
+
+
+def test_monthly_scores_are_held_until_the_next(simulation):
+    months = pd.date_range("2024-01-31", "2024-10-31", freq="ME")  # some are Sundays
+    scores = pd.DataFrame({"SIM0000": 2.0, "SIM0001": 1.0}, months)
+    table = jaxstock.backtest(
+        scores, simulation.bars, overrides={"backtest.long_only": 1, "portfolio.stocks": 1}
+    ).table
+    opens = simulation.bars.query("ticker == 'SIM0000'").set_index("date")["open"]
+    assert len(table) > 200
+    for name in ("top 1, 0 bp", "managed, 0 bp"):
+        np.testing.assert_allclose(table[name], opens.pct_change()[table["date"]], rtol=0.05)
+    with pytest.raises(InputError, match="dated after the close"):
+        jaxstock.backtest(scores, simulation.bars, overrides={"backtest.fill": "same_close"})
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (
+            lambda table: table.assign(ticker=table["ticker"] + ".US"),
+            "no score, such as that of SIM0000.US",
+        ),
+        (lambda table: pd.concat([table, table[:1].assign(score=9)]), "two different scores"),
+        (lambda table: table.rename(columns={"score": "mine"}), "--columns score=HEADER"),
+        (lambda table: table[table["date"] == table["date"].max()], "ends before"),
+    ],
+)
+def test_bad_scores(run, simulation, change, message):
+    with pytest.raises(InputError, match=message):
+        jaxstock.backtest(change(run.predictions), simulation.bars)
+
+
+def test_volume_forecasts_set_the_cap(run, simulation, volume_runs):
+    settings = FEW | {"portfolio.capital": 1e10}
+    trailing, forecast = (
+        jaxstock.backtest(run, simulation.bars, volume=source, overrides=settings)
+        for source in (None, volume_runs[0])
+    )
+    assert 0.4 < forecast.metrics["volume_forecasts"] < 0.6
+    same = np.isclose(trailing.table["managed, 0 bp"], forecast.table["managed, 0 bp"], rtol=1e-9)
+    assert same[:60].all() and not same[-30:].any()
+
+    orders = jaxstock.trade(
+        run, simulation.bars, volume=volume_runs[0], overrides=settings
+    ).set_index("ticker")
+    expected = volume_runs[0].predict(simulation.bars).set_index("ticker")["expected_shares"]
+    np.testing.assert_array_equal(orders["shares"], (0.05 * expected[orders.index]) // 1)
+
+
+def test_orders_are_those_that_the_backtest_places(run, simulation):
+    from jaxstock.data.scores import read_scores
+    from jaxstock.evaluation.backtest import BacktestSettings
+    from jaxstock.evaluation.portfolio import PortfolioSettings
+    from jaxstock.evaluation.trading import Desk, Signals
+
+    market, scores = simulation.market(), run.predictions[["date", "ticker", "score"]]
+    grid, rules = (
+        read_scores(scores, market, jaxstock.Reading()).grids["score"],
+        {"stocks": 5, "shorts": 3, "stagger": 2},
+    )
+    _, weights = Desk(Signals(grid), market).trade(
+        BacktestSettings("same_close"), PortfolioSettings(**rules, capital=1e9)
+    )
+    day = len(market.dates) - 2
+    shares = 1e9 * weights[-2] / market.close[day - 1]
+    cash = 1e9 * (1 - weights[-2].sum())
+    scale = 1e9 / (shares @ market.close[day] + cash)
+
+    seen = (table[table["date"] <= market.dates[day]] for table in (scores, simulation.bars))
+    holdings, settings = (
+        dict(zip(market.tickers, scale * shares, strict=True)),
+        {f"portfolio.{k}": v for k, v in rules.items()},
+    )
+    orders = jaxstock.trade(*seen, holdings, cash=scale * cash, overrides=settings).set_index(
+        "ticker"
+    )
+    filled = pd.Series(weights[-1], market.tickers)[orders.index]
+    # Where less traded than was expected, the backtest got less than it asked for.
+    value = pd.Series(market.traded_value()[day], market.tickers)[orders.index]
+    before = pd.Series(scale * shares * market.close[day] / 1e9, market.tickers)[orders.index]
+    asked = (orders["weight_after"] - before).clip(-0.05 * value / 1e9, 0.05 * value / 1e9)
+    assert len(orders) > 3
+    np.testing.assert_allclose(filled, before + asked, atol=1e-5)
+
+
+def test_the_list_of_orders(run, simulation, tmp_path, capsys):
+    bars = simulation.bars.replace({"SIM0001": "=cmd()"})
+    bars.to_parquet(tmp_path / "bars.parquet")
+    scores = run.predict(bars).set_index("ticker")
+    worst = scores.index[-1]
+    (tmp_path / "held.csv").write_text(
+        f"My account\n\nSymbol;Quantity\n{worst.lower()};100,5\n{worst};50\nCash;250.000,00\n"
+    )
+    arguments = [
+        "trade",
+        str(run.path),
+        f"--data={tmp_path / 'bars.parquet'}",
+        f"--holdings={tmp_path / 'held.csv'}",
+    ]
+    settings = [
+        "--config.portfolio.lot=10",
+        "--config.portfolio.stagger=1",
+        "--config.portfolio.stocks=5",
+    ]
+    assert main([*arguments, *settings, f"--out={tmp_path / 'orders.parquet'}"]) == 0
+    assert "Nothing has been sent" in capsys.readouterr().out
+    orders = pd.read_parquet(tmp_path / "orders.parquet").set_index("ticker")
+
+    assert orders.loc[worst, ["side", "shares", "shares_after", "tail_loss"]].tolist() == [
+        "sell",
+        150.5,
+        0,
+        0,
+    ]
+    buys = orders[1:]
+    assert set(buys.index) == set(scores.index[:5])
+    assert (buys["shares"] % 10 == 0).all()
+    assert 0.9 < buys["value"].sum() / (250_000 + orders["value"][worst]) <= 1
+    np.testing.assert_allclose(
+        buys["tail_loss"], -buys["value"] * scores["expected_shortfall"][buys.index], rtol=1e-4
+    )
+    volatility = (scores["q95"] - scores["q05"])[buys.index] / 3.2897 / np.sqrt(5)
+    np.testing.assert_allclose(
+        buys["expected_cost"],
+        buys["value"] * (0.001 + volatility * np.sqrt(buys["share_of_volume"])),
+        rtol=1e-3,
+    )
+    assert main([*arguments, f"--out={tmp_path / 'held.csv'}"]) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "nothing to invest"),
+        ({"holdings": {"ELSEWHERE": 5}}, "no bars for ELSEWHERE"),
+        ({"cash": 1, "overrides": {"portfolio.capital": 5}}, "only one of"),
+        ({"cash": 1, "overrides": {"train.seeds": 5}}, "no effect here"),
+        ({"cash": 1, "overrides": {"portfolio.sector_neutral": True}}, "needs sectors"),
+    ],
+)
+def test_orders_that_cannot_be_written(run, simulation, arguments, message):
+    with pytest.raises(InputError, match=message):
+        jaxstock.trade(run.predictions, simulation.bars, **arguments)
+
+
+def test_old_scores_give_no_orders(run, simulation):
+    with pytest.raises(InputError, match="from the same close"):
+        jaxstock.trade(run.predictions[:500], simulation.bars, cash=1e6)

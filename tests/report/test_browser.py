@@ -1,0 +1,84 @@
+"""The pages as a browser shows them. These skip without Chromium."""
+
+import shutil
+
+import pytest
+
+import jaxstock
+
+ATTACK = "<img src=x onerror=alert(1)><a href='//x'>a</a>"
+CHARTS = "cumulative phase decay quantiles equity turnover sectors capacity"
+NETWORK_CHARTS = "calibration coverage loss validation intensity gate"
+
+
+@pytest.fixture(scope="module")
+def show():
+    chromium = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if not chromium:
+        pytest.skip("Chromium is not on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )
+
+        def show(path):
+            page, faults = browser.new_context(offline=True).new_page(), []
+            for event in ("pageerror", "dialog"):
+                page.on(event, faults.append)
+            page.on(
+                "request",
+                lambda request: request.url == path.as_uri() or faults.append(request.url),
+            )
+            page.goto(path.as_uri())
+            page.wait_for_function(
+                "[...document.querySelectorAll('.plotly-graph-div')].every(c => c.querySelector('.trace'))"
+            )
+            assert not faults
+            assert not page.locator("body img, body a").count()
+            assert path.stat().st_size < 10e6
+            return page
+
+        yield show
+
+
+def drawn(page):
+    return {
+        name.removesuffix("-chart")
+        for name in page.locator(".plotly-graph-div").evaluate_all("all => all.map(c => c.id)")
+    }
+
+
+def test_a_run_with_hostile_names(show, simulation, small, tmp_path):
+    names = {"SIM0000": ATTACK, "Sector 1": ATTACK, "SIM0001": "</script>"}
+    bars, sectors = simulation.bars.replace({"ticker": names}), simulation.sectors.replace(names)
+    run = jaxstock.train(
+        "levyhyper", bars, tmp_path / "run", sectors=sectors, overrides=small | {"name": ATTACK}
+    )
+    page = show(run.path / "report.html")
+    assert drawn(page) == {*CHARTS.split(), *NETWORK_CHARTS.split()}
+    assert page.locator("h1").inner_text() == ATTACK
+    assert ATTACK in page.locator("#sectors-chart").text_content()
+    assert page.locator(".verdict").bounding_box()["y"] < 400
+
+    page.locator("#equity-chart .updatemenu-button", has_text="20 bp").click()
+    page.locator("#equity-chart .legendtext", has_text="managed, 20 bp").wait_for()
+
+    jaxstock.compare([run], tmp_path / "compared")
+    assert drawn(show(tmp_path / "compared" / "report.html")) == {"models", "cost"}
+    jaxstock.backtest(run, bars, tmp_path / "traded", sectors=sectors)
+    assert drawn(show(tmp_path / "traded" / "report.html")) == set(CHARTS.split())
+
+
+def test_a_volume_run_with_hostile_headlines(show, simulation, small_cgm, tmp_path):
+    news = simulation.news.assign(
+        headline="&amp;amp;lt;img src=x onerror=alert(1) " + simulation.news["headline"]
+    )
+    bars, news = (
+        table.replace({"ticker": {"SIM0000": ATTACK}}) for table in (simulation.bars, news)
+    )
+    run = jaxstock.train("cgm", bars, tmp_path, news=news, overrides=small_cgm)
+    page = show(run.path / "report.html")
+    assert ATTACK in page.locator("#graph-chart").text_content()
+    assert "onerror" in page.locator("td.text").first.inner_text()
