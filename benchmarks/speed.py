@@ -8,6 +8,7 @@ forward, backward, clipping and the Adam update. Compilation and validation are 
 
 import argparse
 import dataclasses
+import functools
 import itertools
 import json
 import os
@@ -22,11 +23,8 @@ import timing
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
-RATIOS = {
-    "levyhyper_paper": "paper_vs_pytorch",
-    "levyhyper": "default_vs_pytorch",
-    "cgm": "cgm_vs_pytorch",
-}
+BLOCK_DAYS = 61
+MIXTURE = [np.full(5, 0.2), np.linspace(-3, 3, 5), np.ones(5)]
 
 
 def plan(preset, bars, news=None):
@@ -37,42 +35,83 @@ def plan(preset, bars, news=None):
     return plan_study(settings, Inputs(bars, news=news).market(settings))
 
 
-def jaxstock_levyhyper(stocks):
+@functools.cache
+def levyhyper_timer(preset, stocks):
     import jaxstock
 
-    bars, timers = jaxstock.simulate(stocks=stocks, months=48).bars, {}
-    for preset in ("levyhyper_paper", "levyhyper"):
-        study = plan(preset, bars)
-        task, windows = study.prepare(study.phases)
-        task = dataclasses.replace(task, validation_days=1)
-        timers[preset] = timing.trainer_timer(
-            task, study.settings.train, study.panel, *windows.values()
-        )
-    return timers, stocks
+    study = plan(preset, jaxstock.simulate(stocks=stocks, months=48).bars)
+    task, windows = study.prepare(study.phases)
+    task = dataclasses.replace(task, validation_days=1)
+    return timing.trainer_timer(task, study.settings.train, study.panel, *windows.values())
+
+
+def jaxstock_levyhyper(stocks):
+    presets = {"paper_vs_pytorch": "levyhyper_paper", "default_vs_pytorch": "levyhyper"}
+    return {ratio: levyhyper_timer(preset, stocks) for ratio, preset in presets.items()}, stocks
+
+
+def jaxstock_sliding(stocks):
+    return {"default_vs_same_network": levyhyper_timer("levyhyper", stocks)}, stocks
+
+
+def torch_market(stocks, features, *group_counts):
+    """Features, jumps, presence and labels for 500 days, and hyperedges."""
+    import torch
+
+    jumps = 2 * torch.randn(stocks, 500) * (torch.rand(stocks, 500) < 0.05)
+    series = torch.randn(stocks, 500, features), jumps, torch.ones(stocks, 500, dtype=torch.bool)
+    predefined = np.hstack([np.eye(count)[np.arange(stocks) % count] for count in group_counts])
+    return series, 0.03 * torch.randn(500, stocks), predefined
+
+
+def compiled_as(model, compiled):
+    """`compiled` is false, true, or the name of a mode."""
+    import torch
+
+    return (
+        torch.compile(model, dynamic=False, mode=None if compiled is True else compiled)
+        if compiled
+        else model
+    )
 
 
 def torch_levyhyper(stocks, fused_attention, compiled, batch):
     import torch
     from torch_levyhyper import LevyHyper, Windows
 
-    features, labels = torch.randn(stocks, 500, 16), 0.03 * torch.randn(500, stocks)
-    jumps = 2 * torch.randn(stocks, 500) * (torch.rand(stocks, 500) < 0.05)
-    present = torch.ones(stocks, 500, dtype=torch.bool)
-    stock = np.arange(stocks)
-    predefined = np.hstack([np.eye(11)[stock % 11], np.eye(20)[stock % 20]])
-    mixture = [np.full(5, 0.2), np.linspace(-3, 3, 5), np.ones(5)]
-    model = LevyHyper(16, predefined, mixture, fused_attention=fused_attention)
-    forward = torch.compile(model, dynamic=False) if compiled else model
+    series, labels, predefined = torch_market(stocks, 16, 11, 20)
+    model = LevyHyper(16, predefined, MIXTURE, fused_attention=fused_attention)
+    forward, temperature, steps = (
+        compiled_as(model, compiled),
+        torch.tensor(0.5),
+        max(timing.TORCH_DAYS // batch, 2),
+    )
 
     def losses():
-        for days in torch.randint(20, 500, (timing.TORCH_DAYS // batch, batch)):
+        for days in np.random.default_rng(0).integers(20, 500, (steps, batch)).tolist():
             windows = [
-                torch.stack([series[:, day - 19 : day + 1] for day in days.tolist()])
-                for series in (features, jumps, present)
+                torch.stack([rows[:, day - 19 : day + 1] for day in days]) for rows in series
             ]
-            yield forward(Windows(*windows, present.T[days], labels[days]), torch.tensor(0.5))[1]
+            yield forward(Windows(*windows, series[2].T[days], labels[days]), temperature)[1]
 
-    return model, losses
+    return model, losses, steps * batch
+
+
+def torch_sliding(stocks, fused_attention, compiled):
+    import torch
+    from torch_sliding import Rows, Sliding
+
+    series, labels, predefined = torch_market(stocks, 36, 11, stocks // 4, stocks // 16)
+    model = Sliding(36, predefined, MIXTURE, fused_attention=fused_attention)
+    forward, temperature, firsts = compiled_as(model, compiled), torch.tensor(0.5), (100, 200, 300)
+
+    def losses():
+        for first in firsts:
+            rows = (part[:, first - 38 : first + BLOCK_DAYS].contiguous() for part in series)
+            days = slice(first, first + BLOCK_DAYS)
+            yield forward(Rows(*rows, series[2].T[days], labels[days]), temperature)[1]
+
+    return model, losses, len(firsts) * BLOCK_DAYS
 
 
 def busy_news(bars):
@@ -116,7 +155,7 @@ def jaxstock_cgm(stocks):
     ]
     names = ("width", "hidden", "dcca_width", "dcca_weight", "embedding_dropout")
     sizes = SimpleNamespace(**{name: getattr(task.network, name) for name in names})
-    return {"cgm": timer}, (sizes, jax.tree.map(unpadded, days))
+    return {"cgm_vs_pytorch": timer}, (sizes, jax.tree.map(unpadded, days))
 
 
 def torch_cgm(data, packed, compiled, batch):
@@ -129,12 +168,20 @@ def torch_cgm(data, packed, compiled, batch):
     target, extras = days[0][0], batches[0].extras.shape[-1]
     adjacency = normalised_adjacency(target.graph)
     model = Cgm(sizes, extras, adjacency, target.news.vectors, packed=packed, compiled=compiled)
-    return model, lambda: (model(one)[1] for one in batches)
+    return model, lambda: (model(one)[1] for one in batches), len(days)
 
 
+BATCHES = {"batch": (1, 8)}
+# The first ratio of each is of the same network on both sides.
 NETWORKS = {
-    "levyhyper": (463, jaxstock_levyhyper, torch_levyhyper, "fused_attention"),
-    "cgm": (110, jaxstock_cgm, torch_cgm, "packed"),
+    "levyhyper": (
+        463,
+        jaxstock_levyhyper,
+        torch_levyhyper,
+        {"fused_attention": (True, False)} | BATCHES,
+    ),
+    "sliding": (463, jaxstock_sliding, torch_sliding, {"fused_attention": (True, False)}),
+    "cgm": (110, jaxstock_cgm, torch_cgm, {"packed": (True, False)} | BATCHES),
 }
 
 
@@ -153,18 +200,29 @@ def main():
         "versions": {package: version(package) for package in ("jax", "torch")},
     }
     for network in [options.only] if options.only else NETWORKS:
-        stocks, compile_ours, set_up_torch, switch = NETWORKS[network]
+        stocks, compile_ours, set_up_torch, choices = NETWORKS[network]
         print(f"{network}, {stocks} stocks", flush=True)
         timers, data = compile_ours(stocks)
-        settings = itertools.product((True, False), (False, True), (1, 8))
-        variants = [dict(zip((switch, "compiled", "batch"), one, strict=True)) for one in settings]
+        choices = choices | {"compiled": (False, True)}
+        variants = [
+            dict(zip(choices, one, strict=True)) for one in itertools.product(*choices.values())
+        ]
         ours, pytorch = timing.side_by_side(timers, set_up_torch, data, variants)
         best = min(pytorch, key=pytorch.get)
         print(f"  Best PyTorch ({best}): {pytorch[best]:.2f} ms/day")
-        for preset, taken in ours.items():
-            results[RATIOS[preset]] = ratio = pytorch[best] / taken
-            print(f"  {preset}: {taken:.2f} ms/day, {ratio:.1f}× as fast", flush=True)
-        results[network] = {"stocks": stocks, "jaxstock_ms": ours, "pytorch_ms": pytorch}
+        for name, taken in ours.items():
+            results[name] = ratio = pytorch[best] / taken
+            print(f"  {name}: {taken:.2f} ms/day, {ratio:.1f}× as fast", flush=True)
+        floor = timing.floor_ms(set_up_torch, data, variants)
+        print(
+            f"  Arithmetic floor: {floor:.2f} ms/day, {floor / next(iter(ours.values())):.0%} of jaxstock's time"
+        )
+        results[network] = {
+            "stocks": stocks,
+            "jaxstock_ms": ours,
+            "pytorch_ms": pytorch,
+            "floor_ms": floor,
+        }
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))
 

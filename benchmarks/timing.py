@@ -27,19 +27,20 @@ def median_seconds(work):
     return statistics.median(timings)
 
 
-def trainer_timer(task, settings, panel, own):
-    """Compiles the product's own epoch, one run on each core, and gives a timer of ms a day."""
+def trainer_timer(task, settings, panel, own, runs=None):
+    """Compiles the product's own epoch, by default one run on each core. Gives a timer of ms a day."""
     import jax
 
-    from jaxstock.training.placement import Placement
-    from jaxstock.training.trainer import Trainer
+    from jaxstock.training.meter import Meter
+    from jaxstock.training.trainer import Job, Trainer
 
-    placement = Placement(len(CORES))
-    trainer = Trainer(task, settings, placement)
-    runs = placement.stack([(own, np.int32([seed, 0])) for seed in range(len(CORES))])
-    arguments = (placement.share(panel), *runs)
+    jobs = [Job("", np.int32([seed, 0]), own) for seed in range(runs or len(CORES))]
+    trainer = Trainer.placed(task, settings, panel, jobs, Meter())
+    placement = trainer.placement
+    wave = next(placement.waves(jobs))
+    arguments = (placement.share(panel), *placement.stack([(job.own, job.seed) for job in wave]))
     state = trainer.start(*arguments)
-    days = len(CORES) * settings.steps_per_epoch * settings.block_days
+    days = len(wave) * settings.steps_per_epoch * settings.block_days
 
     def epoch():
         jax.block_until_ready(trainer.advance(*arguments, state))
@@ -51,7 +52,8 @@ def trainer_timer(task, settings, panel, own):
 def side_by_side(timers, set_up, data, variants):
     """Milliseconds a day for each of jaxstock's `timers`, and for each set-up of PyTorch.
 
-    `set_up(data, **variant)` gives a model, and a function that yields losses for `TORCH_DAYS`.
+    `set_up(data, **variant)` gives a model, a function that yields losses, and how many
+    days those cover.
     """
     layouts = {"one process per core": [[core] for core in CORES], "one process": [CORES]}
     # Read when a process starts. Without it, page faults take much of PyTorch's time.
@@ -66,12 +68,57 @@ def side_by_side(timers, set_up, data, variants):
             for variant in variants:
                 barrier.wait()
                 name = ", ".join([*(f"{key}={value}" for key, value in variant.items()), layout])
-                pytorch[name] = 1e3 / sum(TORCH_DAYS / timings.get() for _ in groups)
+                pytorch[name] = 1e3 / sum(timings.get() for _ in groups)
                 print(f"  PyTorch, {name}: {pytorch[name]:.2f} ms/day", flush=True)
                 if pytorch[name] == min(pytorch.values()):
                     ours = {preset: timer() for preset, timer in timers.items()}
                 barrier.wait()
     return ours, pytorch
+
+
+def torch_trainer(model, losses):
+    import torch
+
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.Adam(trained, fused=True)
+
+    def train():
+        for loss in losses():
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(trained, 1.0)
+            optimiser.step()
+            optimiser.zero_grad()
+        return loss.item()  # which waits for a GPU
+
+    return train
+
+
+def floor_ms(set_up, data, variants):
+    """The least time a day that the network's matrix products need, at this machine's best rate."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_floor_ms, set_up, data, variants).result()
+
+
+def _floor_ms(set_up, data, variants):
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+    from torch.utils.flop_counter import FlopCounterMode
+
+    def operations(variant):
+        _, losses, days = set_up(data, **variant)
+        # Fused kernels would hide their products from the counter.
+        with (
+            FlopCounterMode(display=False) as counter,
+            sdpa_kernel(SDPBackend.MATH),
+            torch.backends.mkldnn.flags(False),
+        ):
+            for loss in losses():
+                loss.backward()
+        return counter.get_total_flops() / days
+
+    square = np.ones((2048, 2048), np.float32)
+    rate = max(2 * 2048**3 / median_seconds(lambda: square @ square) for _ in range(3))
+    return 1e3 * min(operations(variant) for variant in variants if not variant["compiled"]) / rate
 
 
 def _time_variants(cores, set_up, data, variants, barrier, timings):
@@ -84,20 +131,11 @@ def _time_variants(cores, set_up, data, variants, barrier, timings):
 
     def time_variant(variant):
         torch.compiler.reset()
-        model, losses = set_up(data, **variant)
-        trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
-        optimiser = torch.optim.Adam(trained, fused=True)
-
-        def train():
-            for loss in losses():
-                loss.backward()
-                torch.nn.utils.clip_grad_norm_(trained, 1.0)
-                optimiser.step()
-                optimiser.zero_grad()
-
+        model, losses, days = set_up(data, **variant)
+        train = torch_trainer(model, losses)
         train()  # compiles and warms up
         barrier.wait()  # the processes are timed together, as they would run
-        timings.put(median_seconds(train))
+        timings.put(days / median_seconds(train))
         barrier.wait()
 
     try:

@@ -66,13 +66,15 @@ class LevyHyper(nn.Module):
         hidden = functional.linear(heads, self.expand.weight @ self.merge.weight, self.expand.bias)
         return self.norm(self.contract(hidden.relu()) + embedded)
 
-    def levy(self, states, jumps):
+    def marks(self, jumps):
         weight, mean, std = self.mixture
         size = jumps[..., None]
         shares = (weight.log() - std.log() - ((size - mean) / std) ** 2 / 2).softmax(-1)
-        marks = torch.cat([size.abs(), size, shares], -1) * (size != 0)
+        return torch.cat([size.abs(), size, shares], -1) * (size != 0)
+
+    def levy(self, states, jumps):
         kernel = torch.exp(-functional.softplus(self.decay) * self.age.clamp(min=0))
-        memory = (kernel * (self.age > 0)) @ marks
+        memory = (kernel * (self.age > 0)) @ self.marks(jumps)
         base = functional.softplus(self.dynamics(states)[..., 2])
         intensity = base + functional.softplus(self.excitation) * memory[..., 0]
         return states * intensity.sigmoid()[..., None] + memory @ self.jump(

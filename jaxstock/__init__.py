@@ -15,6 +15,7 @@ _NAMES = {
     "models.forecaster": "Estimator Forecaster",
     "models.ranker": "Ranker RankingEstimator",
     "study.run": "Run",
+    "training.hosts": "join_hosts",
     "training.placement": "cache_compilation configure_devices",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}

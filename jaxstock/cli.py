@@ -31,6 +31,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("jaxstock: stopped. The same command goes on from what is finished.", file=sys.stderr)
         return 130
+    finally:
+        logger.removeHandler(notes)
+        logger.propagate = True
     return 0
 
 
@@ -104,6 +107,18 @@ def _parser() -> argparse.ArgumentParser:
     trade.add_argument("--cash", type=float, help="besides the holdings, in the prices' currency")
     trade.add_argument("--out", help="a .csv or .parquet file for the orders")
 
+    for command in (train, sweep):
+        command.add_argument(
+            "--cores",
+            type=int,
+            metavar="N",
+            help="runs to train at once on the CPU (default: one for each core)",
+        )
+        hosts = command.add_argument_group("for several processes that share the folder")
+        hosts.add_argument("--slurm", action="store_true", help="join the other tasks of srun")
+        hosts.add_argument("--coordinator", metavar="HOST:PORT", help="process 0's address")
+        hosts.add_argument("--processes", type=int, metavar="N", help="how many there are")
+        hosts.add_argument("--process-id", type=int, metavar="I", help="this one's number, from 0")
     for command in (backtest, trade):
         command.add_argument(
             "scores", metavar="RUN|SCORES", help="a run folder, or a file of date, ticker and score"

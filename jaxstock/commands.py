@@ -13,7 +13,7 @@ def train(options: Namespace) -> None:
     from jaxstock.report.summary import summarise
     from jaxstock.report.terminal import print_page
 
-    _start_jax()
+    leads = _join_hosts(options)
     run = jaxstock.train(
         options.config,
         options.data,
@@ -22,7 +22,8 @@ def train(options: Namespace) -> None:
         model=_model(options),
         reading=_reading(options),
     )
-    print_page(summarise(run.config, run.manifest, run.metrics), run.path / "report.html")
+    if leads:
+        print_page(summarise(run.config, run.manifest, run.metrics), run.path / "report.html")
 
 
 def predict(options: Namespace) -> None:
@@ -41,7 +42,7 @@ def predict(options: Namespace) -> None:
 def sweep(options: Namespace) -> None:
     from jaxstock.report.terminal import print_page
 
-    _start_jax()
+    leads = _join_hosts(options)
     runs = jaxstock.sweep(
         options.config,
         options.data,
@@ -51,7 +52,8 @@ def sweep(options: Namespace) -> None:
         reading=_reading(options),
     )
     out = Path(options.out).expanduser() / "comparison"
-    print_page(jaxstock.compare(runs, out).page, out / "report.html")
+    if leads:
+        print_page(jaxstock.compare(runs, out).page, out / "report.html")
 
 
 def compare(options: Namespace) -> None:
@@ -158,6 +160,18 @@ def _destination(options: Namespace, marks: set[str]) -> Path | None:
 def _start_jax(devices: int | None = None) -> None:
     jaxstock.configure_devices(devices)
     jaxstock.cache_compilation()
+
+
+def _join_hosts(options: Namespace) -> bool:
+    """Whether this process is the one to print."""
+    from jaxstock.training.hosts import is_leader
+
+    require(options.cores is None or options.cores > 0, "--cores must be at least 1.")
+    _start_jax(options.cores)
+    explicit = (options.coordinator, options.processes, options.process_id)
+    if options.slurm or explicit != (None, None, None):
+        jaxstock.join_hosts(*explicit)
+    return is_leader()
 
 
 def _reading(options: Namespace) -> Any:

@@ -23,6 +23,12 @@ def compilation_cache(tmp_path_factory):
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)  # for the commands that tests start
 
 
+@pytest.fixture(autouse=True)
+def devices_stay(monkeypatch):
+    """For commands that are run in this process, whose devices have started already."""
+    monkeypatch.setattr(jaxstock, "configure_devices", lambda count=None: None)
+
+
 @pytest.fixture
 def random():
     return np.random.default_rng(0)

@@ -1,5 +1,6 @@
 """Training one model or a sweep of them, and opening what they leave."""
 
+import contextlib
 import hashlib
 import json
 import logging
@@ -20,6 +21,8 @@ from jaxstock.report.html import render_report
 from jaxstock.report.progress import training_progress
 from jaxstock.study.run import Inputs, Run, plan_study
 from jaxstock.study.sweep import Sweep
+from jaxstock.study.walk_forward import Results, Study
+from jaxstock.training import hosts
 from jaxstock.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
@@ -123,31 +126,48 @@ def _run_study(
     folder = RunFolder(
         Path(out).expanduser() if out is not None else _default_folder(settings, manifest)
     )
-    with folder.claim(settings.config, manifest):
+    hosts.require_agreement(
+        _identity(settings, manifest), "The processes have different settings or data."
+    )
+    with contextlib.ExitStack() as held:
+        outputs = ("predictions.parquet", "outcomes.parquet", "report.html", "metrics.json")
+        with hosts.together():
+            if hosts.is_leader():
+                held.enter_context(folder.claim(settings.config, manifest))
         simulated = ["No data was given, so this study runs on a simulated market."]
         for note in simulated * market.simulated + study.notes:
             if note not in told:
                 log.warning(note)
                 told.add(note)
-        outputs = ("predictions.parquet", "outcomes.parquet", "report.html", "metrics.json")
-        if all((folder.path / name).exists() for name in outputs) and not any(
-            stage.missing(folder) for stage in study.stages
+        if not any(stage.missing(folder) for stage in study.stages) and all(
+            (folder.path / name).exists() for name in outputs
         ):
             log.warning("%s already holds this study.", folder.path)
             return folder.path
-        with training_progress(progress) as on_progress:
-            predictions, metrics, exhibits = study.run(folder, on_progress)
-        folder.write_table("predictions.parquet", predictions)
-        folder.write_table("outcomes.parquet", study.outcomes())
-        if study.training.seconds:
-            folder.write_json("cost.json", study.cost())
-        with replacing(folder.path / "report.html") as draft:
-            draft.write_text(render_report(settings.config, manifest, metrics, exhibits), "utf-8")
-        folder.write_json("metrics.json", metrics)  # last: it marks the run as finished
+        with training_progress(progress and hosts.is_leader()) as on_progress:
+            results = study.run(folder, on_progress)
+        with hosts.together():
+            if hosts.is_leader():
+                _write(folder, study, manifest, results)
     return folder.path
 
 
+def _write(folder: RunFolder, study: Study, manifest: dict[str, Any], results: Results) -> None:
+    predictions, metrics, exhibits = results
+    folder.write_table("predictions.parquet", predictions)
+    folder.write_table("outcomes.parquet", study.outcomes())
+    if study.training.seconds:
+        folder.write_json("cost.json", study.cost())
+    with replacing(folder.path / "report.html") as draft:
+        draft.write_text(render_report(study.settings.config, manifest, metrics, exhibits), "utf-8")
+    folder.write_json("metrics.json", metrics)  # last: it marks the run as finished
+
+
+def _identity(settings: Settings, manifest: dict[str, Any]) -> str:
+    return json.dumps([settings.config, manifest["data"]["fingerprint"], __version__])
+
+
 def _default_folder(settings: Settings, manifest: dict[str, Any]) -> Path:
-    identity = json.dumps([settings.config, manifest["data"]["fingerprint"], __version__])
+    identity = _identity(settings, manifest)
     name = re.sub(r"[^\w-]", "_", settings.name)
     return Path("runs") / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"

@@ -21,6 +21,7 @@ from jaxstock.ops.mixture import Mixture
 _JUMP_QUANTILE = 0.95
 _MAX_JUMP = 10  # thresholds; a takeover must not swamp the states for a month
 _MIXTURE_SAMPLE = 10_000
+_SCALING_CELLS = 2_000_000  # past this many stock-days, scaling reads evenly spaced days
 
 
 class Scaling(NamedTuple):
@@ -122,8 +123,9 @@ def _missing_share(traded: Mask) -> Float[np.ndarray, " stock"]:
 def fit_scaling(
     features: Float[np.ndarray, "day feature stock"], rows: Mask, tail: float
 ) -> Scaling:
-    statistics = []
-    for feature in features.swapaxes(0, 1):
+    every = rows.sum() // _SCALING_CELLS + 1
+    statistics, rows = [], rows[::every]
+    for feature in features[::every].swapaxes(0, 1):
         values = feature[rows & ~np.isnan(feature)]
         if not len(values):  # never seen in training, so it stays at zero later too
             values = np.zeros(1)

@@ -1,7 +1,9 @@
 """The one unscaled panel that all runs share."""
 
 import dataclasses
+import math
 import zlib
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,8 @@ from jaxstock.errors import require, require_at_least, require_choice
 
 # Absent stocks fill the stock axis to a multiple of this, so that no loop has a scalar tail.
 _VECTOR_LANES = 16
+_ALIGNMENT = 64  # bytes
+_WORKING_BYTES = 300  # for each day and stock, besides the panel
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,20 +83,12 @@ def named_features(market: Market, settings: DataSettings) -> features.Features:
 
 
 def build_panel(market: Market, settings: DataSettings) -> Panel:
-    # Each feature stands twice while they are stacked, and again on the devices.
-    count = (
-        16
-        + 8 * settings.year_long_features
-        + 12 * settings.residual_features
-        + len(market.features)
-    )
-    limits.require_memory(market.source, market.close.size * (12 * count + 100))
     universe = market.universe(settings.members_only)
 
-    def prepared(feature: np.ndarray) -> np.ndarray:
+    def prepared(feature: np.ndarray, own: Market) -> np.ndarray:
         # Rounding first keeps what float64 leaves of a zero from breaking ties in the ranks.
         values = np.where(np.isfinite(feature), feature.round(12), np.nan).astype(np.float32)
-        return padded_floats(daily_ranks(values, universe) if settings.rank_features else values)
+        return daily_ranks(values, universe[: len(own.dates)]) if settings.rank_features else values
 
     def label(entry: Grid) -> Grid:
         returns = lagged(market.close, -settings.horizon) / entry - 1
@@ -103,8 +99,12 @@ def build_panel(market: Market, settings: DataSettings) -> Panel:
     if settings.label_from_open and market.has_opens:
         labels += settings.label_from_open * (label(lagged(market.open, -1)) - labels)
     return Panel(
-        features=np.stack(
-            [prepared(frame.to_numpy()) for _, frame in named_features(market, settings)], 1
+        features=stacked(
+            lambda own: (
+                prepared(frame.to_numpy(), own) for _, frame in named_features(own, settings)
+            ),
+            market,
+            np.float32,
         ),
         market=features.market_series(market, universe),
         returns=padded_floats(market.returns()),
@@ -113,6 +113,23 @@ def build_panel(market: Market, settings: DataSettings) -> Panel:
         stock_ids=stock_ids(market),
         day_ids=market.dates.to_numpy("M8[D]").astype(np.uint32),
     )
+
+
+def stacked(
+    grids_of: Callable[[Market], Iterable[np.ndarray]], market: Market, kind: type
+) -> Float[np.ndarray, "day feature stock"]:
+    """Written one at a time into an array that the CPU devices can share without a copy."""
+    count = sum(1 for _ in grids_of(market.days(0, 2)))
+    days, stocks = market.close.shape
+    shape = days, count, stocks + -stocks % _VECTOR_LANES
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    limits.require_memory(market.source, size + _WORKING_BYTES * days * stocks)
+    spare = np.empty(size + _ALIGNMENT, np.uint8)
+    panel = spare[-spare.ctypes.data % _ALIGNMENT :][:size].view(kind).reshape(shape)
+    panel[:, :, stocks:] = np.nan
+    for position, grid in enumerate(grids_of(market)):
+        panel[:, position, :stocks] = grid
+    return panel
 
 
 def listed(names: str) -> list[str]:

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Int
+from jaxtyping import Int
 from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 
+from jaxstock.data.correlations import BLOCK_STOCKS, MIN_OVERLAP, cosine, distances, pearson
 from jaxstock.data.market import Grid
 
 Groups = Int[np.ndarray, " stock"]  # -1: in no group
-Correlations = Float[np.ndarray, "stock stock"]
 
-_MIN_OVERLAP = 10
 _PEER_GROUP_SIZES = (4, 16)
 _LEAD_LAGS = (1, 2, 3, 5)
 STAND_IN_SECTORS = 11
@@ -27,11 +25,12 @@ def predefined_hyperedges(
     """
     edge_of = np.full((2, returns.shape[1]), -1, np.int32)
     seen = np.isfinite(returns).any(0)
-    if seen.sum() > 1:
-        distances = squareform(1 - correlations(returns[:, seen]), checks=False)
-        edge_of[0, seen] = _tight_clusters(distances, clusters, min_correlation)
+    if seen.sum() > 1 and (clusters or sectors is None):
+        pairs = distances(pearson(returns[:, seen]), seen.sum())
+        if clusters:
+            edge_of[0, seen] = _tight_clusters(pairs, clusters, min_correlation)
         if sectors is None:
-            edge_of[1, seen] = clusters + _broad_clusters(distances)
+            edge_of[1, seen] = clusters + _even_clusters(pairs, STAND_IN_SECTORS)[0]
     if sectors is not None:
         edge_of[1] = sector_edges(sectors, sector_names(sectors), clusters)
     return edge_of
@@ -43,7 +42,7 @@ def peer_groups(returns: Grid) -> Int[np.ndarray, "size stock"]:
     Raw correlations would mostly group stocks by their beta.
     """
     groups = np.full((len(_PEER_GROUP_SIZES), returns.shape[1]), -1, np.int32)
-    seen = np.isfinite(returns).sum(0) >= _MIN_OVERLAP
+    seen = np.isfinite(returns).sum(0) >= MIN_OVERLAP
     if seen.sum() < 2:
         return groups
     known, own = np.isfinite(returns[:, seen]), np.nan_to_num(returns[:, seen].astype(float))
@@ -53,10 +52,8 @@ def peer_groups(returns: Grid) -> Int[np.ndarray, "size stock"]:
     residuals = (residuals / np.maximum(np.sqrt((residuals**2).sum(0) / known.sum(0)), 1e-12)).clip(
         -4, 4
     )
-    distances = squareform(1 - _cosines(residuals), checks=False)
-    tree = hierarchy.linkage(np.sqrt(distances), "ward")
-    for slot, size in enumerate(_PEER_GROUP_SIZES):
-        groups[slot, seen] = hierarchy.fcluster(tree, max(seen.sum() // size, 1), "maxclust") - 1
+    counts = [max(seen.sum() // size, 1) for size in _PEER_GROUP_SIZES]
+    groups[:, seen] = _even_clusters(distances(cosine(residuals), seen.sum()), *counts)
     return groups
 
 
@@ -75,18 +72,20 @@ def lead_lag_groups(returns: Grid) -> Int[np.ndarray, "lag stock"]:
     their earlier ones.
     """
     edge_of = np.full((len(_LEAD_LAGS), returns.shape[1]), -1, np.int32)
-    seen = np.isfinite(returns).sum(0) >= _MIN_OVERLAP
+    seen = np.isfinite(returns).sum(0) >= MIN_OVERLAP
     if seen.sum() < 2:
         return edge_of
     centred = np.nan_to_num(returns[:, seen] - np.nanmean(returns[:, seen], 0, dtype=float))
     unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
-    leads = np.zeros((seen.sum(),) * 2)
+    # On a large market, a profile is taken against evenly spread stocks, not against all.
+    others = unit[:, :: -(-seen.sum() // BLOCK_STOCKS)]
+    profiles = np.zeros((others.shape[1], seen.sum()))
     for lag in range(1, _LEAD_LAGS[-1] + 1):
-        leads += unit[:-lag].T @ unit[lag:]
+        profiles += others[:-lag].T @ unit[lag:] - others[lag:].T @ unit[:-lag]
         if lag in _LEAD_LAGS:
-            slot, profiles = _LEAD_LAGS.index(lag), leads - leads.T
-            distances = squareform(1 - _cosines(profiles), checks=False)
-            edge_of[slot, seen] = _broad_clusters(distances)
+            edge_of[_LEAD_LAGS.index(lag), seen] = _even_clusters(
+                distances(cosine(profiles), seen.sum()), STAND_IN_SECTORS
+            )[0]
     return edge_of
 
 
@@ -99,26 +98,9 @@ def sector_edges(sectors: Sequence[str], names: Sequence[str], first_edge: int) 
     return np.array([edges.get(sector, -1) for sector in sectors], np.int32)
 
 
-def correlations(returns: Grid) -> Correlations:
-    """Pearson's correlation over the days that both stocks traded; zero if those are too few."""
-    known = np.isfinite(returns).astype(float)
-    values = np.nan_to_num(returns.astype(float))
-    overlap, sums = known.T @ known, values.T @ known
-    spread = overlap * ((values**2).T @ known) - sums**2
-    covariance = overlap * (values.T @ values) - sums * sums.T
-    defined = (overlap >= _MIN_OVERLAP) & (spread > 0) & (spread.T > 0)
-    scale = np.sqrt(np.where(defined, spread * spread.T, np.inf))
-    return (covariance / scale).clip(-1, 1)
-
-
-def _cosines(columns: np.ndarray) -> Correlations:
-    unit = columns / np.maximum(np.linalg.norm(columns, axis=0), 1e-12)
-    return (unit.T @ unit).clip(-1, 1)
-
-
-def _tight_clusters(distances: np.ndarray, count: int, min_correlation: float) -> Groups:
+def _tight_clusters(pairs: np.ndarray, count: int, min_correlation: float) -> Groups:
     """The largest clusters of two or more stocks, by average linkage."""
-    tree = hierarchy.linkage(distances, "average")
+    tree = hierarchy.linkage(pairs, "average")
     labels = hierarchy.fcluster(tree, 1 - min_correlation, "distance")
     sizes = np.bincount(labels)
     largest = np.argsort(-sizes, kind="stable")[: min(count, (sizes > 1).sum())]
@@ -127,8 +109,8 @@ def _tight_clusters(distances: np.ndarray, count: int, min_correlation: float) -
     return numbers[labels]
 
 
-def _broad_clusters(distances: np.ndarray) -> Groups:
+def _even_clusters(pairs: np.ndarray, *counts: int) -> list[Groups]:
     # Average linkage would give one giant cluster and some strays. Ward's gives even ones,
     # and √(1 − ρ) is the Euclidean distance that it assumes.
-    tree = hierarchy.linkage(np.sqrt(distances), "ward")
-    return hierarchy.fcluster(tree, STAND_IN_SECTORS, "maxclust") - 1
+    tree = hierarchy.linkage(np.sqrt(pairs), "ward")
+    return [hierarchy.fcluster(tree, count, "maxclust") - 1 for count in counts]

@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 from jaxstock.data.features import MONTH, QUARTER, YEAR, trailing, weeks_earlier
 from jaxstock.data.fitted import Scaling, fit_scaling, jump_threshold
 from jaxstock.data.market import Market, Mask
-from jaxstock.data.panel import pad_stocks, padded_floats
+from jaxstock.data.panel import pad_stocks, padded_floats, stacked
 
 RISK_LOOKBACK = YEAR + MONTH + 10
 
@@ -31,18 +31,21 @@ class RiskFitted(NamedTuple):
 
 
 def build_risk_panel(market: Market, universe: Mask, horizon: int) -> RiskPanel:
-    returns = np.log1p(pd.DataFrame(market.returns()))
-    squares = returns**2
-    variance = (_recent(squares, 0.06) + squares.rolling(YEAR, min_periods=5).mean()) / 2
-    scale = np.sqrt(variance).fillna(_NEW_LISTING_SCALE).clip(lower=_MIN_SCALE)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        features = [
-            padded_floats(np.broadcast_to(np.where(np.isfinite(frame), frame, np.nan), scale.shape))
-            for frame in _features(market, universe, returns, scale, horizon)
-        ]
-    scales = pad_stocks(scale.to_numpy(np.float32), _NEW_LISTING_SCALE)
+    def finite(own: Market) -> Iterator[np.ndarray]:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for frame in _features(own, universe[: len(own.dates)], horizon):
+                yield np.where(np.abs(frame) < 1e4, frame, np.nan)
+
+    returns = market.returns()
+    scale = pad_stocks(
+        _scale(np.log1p(pd.DataFrame(returns))).to_numpy(np.float32), _NEW_LISTING_SCALE
+    )
+    # The features are logarithms and ratios, for which three digits are plenty.
     return RiskPanel(
-        np.stack(features, 1), scales, padded_floats(market.returns()), pad_stocks(universe, False)
+        stacked(finite, market, np.float16),
+        scale,
+        padded_floats(returns),
+        pad_stocks(universe, False),
     )
 
 
@@ -51,14 +54,17 @@ def fit_risk_window(panel: RiskPanel, days: range, recent_days: int) -> RiskFitt
     sampled = slice(days.start, days.stop, max(len(days) // _SCALING_DAYS, 1))
     recent = days[-recent_days:]
     return RiskFitted(
-        fit_scaling(panel.features[sampled], panel.universe[sampled], tail=0.002),
+        fit_scaling(
+            panel.features[sampled].astype(np.float32), panel.universe[sampled], tail=0.002
+        ),
         jump_threshold(panel.returns[recent], panel.universe[recent]),
     )
 
 
-def _features(
-    market: Market, universe: Mask, returns: pd.DataFrame, scale: pd.DataFrame, horizon: int
-) -> Iterator[pd.DataFrame | np.ndarray]:
+def _features(market: Market, universe: Mask, horizon: int) -> Iterator[pd.DataFrame | np.ndarray]:
+    returns = np.log1p(pd.DataFrame(market.returns()))
+    scale = _scale(returns)
+
     def size(spread: pd.DataFrame) -> pd.DataFrame:
         return np.log(0.1 + spread / scale)
 
@@ -110,5 +116,7 @@ def _features(
             )
 
 
-def _recent(frame: pd.DataFrame, rate: float) -> pd.DataFrame:
-    return frame.ewm(alpha=rate).mean()
+def _scale(returns: pd.DataFrame) -> pd.DataFrame:
+    squares = returns**2
+    variance = (squares.ewm(alpha=0.06).mean() + squares.rolling(YEAR, min_periods=5).mean()) / 2
+    return np.sqrt(variance).fillna(_NEW_LISTING_SCALE).clip(lower=_MIN_SCALE)

@@ -82,7 +82,9 @@ class JumpDiffusion(nn.Module):
         excitation, decay = nn.softplus(learned("excitation", _EXCITATION))
         fading = jnp.exp(-decay * np.arange(1, len(known.surprises) + 1, dtype=np.float32))
         past_jumps = nn.sigmoid(2 * (jnp.abs(known.surprises) - 3))
-        rate = 0.01 * jnp.exp(2 * base) + excitation * (fading @ past_jumps)
+        rate = 0.01 * jnp.exp(2 * base) + excitation * (
+            jnp.matmul(fading, past_jumps, precision="highest")
+        )
         intensity = 0.6 * nn.tanh(rate / 0.6)
 
         # The drift is a constant share of volatility. One that depends on the state only learns

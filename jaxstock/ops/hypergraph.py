@@ -3,6 +3,7 @@
 No stocks × stocks matrix is formed: the Laplacian is applied as two incidence products.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -58,19 +59,27 @@ def weighted_hyperedges(incidence: Float[Array, "edge stock"]) -> Hyperedges:
 def listed_hyperedges(edge_of: Int[Array, "slot stock"], count: int) -> Hyperedges:
     """Hyperedges from each stock's list of memberships, in which -1 marks an empty slot.
 
-    Few hyperedges become a dense matrix. Many use `segment_sum`, whose cost does not grow with
+    Few hyperedges become a dense matrix. Many use scattered sums, whose cost does not grow with
     their number.
     """
     chex.assert_rank(edge_of, 2)
     if count <= DENSE_EDGE_LIMIT:
         return weighted_hyperedges(jax.nn.one_hot(edge_of, count, axis=0).sum(1))
 
+    # Slot by slot, with stocks first: whole rows move, and no copy is made for each slot.
     def collect(signal: Signal) -> EdgeSignal:
-        members = jnp.tile(signal.T, (len(edge_of), 1))
-        return jax.ops.segment_sum(members, edge_of.ravel(), count).T
+        rows, totals = signal.T, jnp.zeros((count, len(signal)))
+        for slot in edge_of:
+            totals = totals.at[slot].add(rows, mode="drop", wrap_negative_indices=False)
+        return totals.T
 
     def spread(totals: EdgeSignal) -> Signal:
-        return jnp.where(edge_of[None] >= 0, totals[:, edge_of], 0).sum(1)
+        rows = jnp.asarray(totals).T
+        parts = (
+            rows.at[slot].get(mode="fill", fill_value=0, wrap_negative_indices=False)
+            for slot in edge_of
+        )
+        return functools.reduce(jnp.add, parts).T
 
     return Hyperedges(collect, spread)
 

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
+from scipy import sparse
 
 from jaxstock.data.volume.graph import RELATIONS
 from jaxstock.ops.graph import Graph
@@ -50,15 +49,14 @@ def _calibration_chart(bins: pd.DataFrame) -> go.Figure:
 
 
 def _graph_chart(graph: Graph, tickers: list[str]) -> go.Figure:
-    """Stocks on a circle, in the order of a clustering of the edges."""
+    """Stocks on a circle, in an order that keeps related ones close."""
     relation, slot, stock = np.nonzero(graph.weights)
     other, weight = graph.neighbours[relation, slot, stock], graph.weights[relation, slot, stock]
-    closeness = np.zeros((len(tickers),) * 2)
-    np.add.at(closeness, (stock, other), np.where(relation % 2, 0, weight))
-    order = np.zeros(1, int)
-    if len(tickers) > 1:
-        tree = hierarchy.linkage(squareform(2 - closeness, checks=False), "average")
-        order = hierarchy.leaves_list(tree).argsort()
+    positive = relation % 2 == 0
+    closeness = sparse.csr_array(
+        (weight[positive], (stock[positive], other[positive])), (len(tickers),) * 2
+    )
+    order = sparse.csgraph.reverse_cuthill_mckee(closeness, symmetric_mode=True).argsort()
     places = np.exp(2j * np.pi * order / len(tickers))
 
     hidden = {"visible": False, "range": [-1.25, 1.25]}

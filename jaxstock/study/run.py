@@ -124,7 +124,7 @@ class Run:
         scores = self.predictions.rename(columns={"ticker": "asset"}).astype({"date": "M8[ns]"})
         return scores.set_index(["date", "asset"])["score"].rename("factor"), prices.shift(
             -fills.delay
-        )
+        ).dropna(how="all")
 
     def outcomes(self) -> pd.DataFrame:
         """Ranking: the adjusted prices of the tests. Volume: what each target's turned out to be."""

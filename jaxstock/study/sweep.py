@@ -18,6 +18,7 @@ from jaxstock.config import Settings, load_settings, run_config_file
 from jaxstock.data.market import Market
 from jaxstock.errors import InputError, TrainingError, require
 from jaxstock.study.run import plan_study
+from jaxstock.training import hosts
 
 Changes = dict[str, Any]  # dotted settings
 
@@ -138,7 +139,9 @@ class Sweep:
                     "settings": trial,
                     "validation": score if np.isfinite(score) else None,
                 }
-                files.write_json(path, records)
+                with hosts.together():
+                    if hosts.is_leader():
+                        files.write_json(path, records)
                 say(
                     f"{entry.name}, {', '.join(f'{k}={v}' for k, v in trial.items())}: {score:.4f} on validation"
                 )

@@ -15,8 +15,8 @@ from jaxstock.config import Settings
 from jaxstock.data.market import Market
 from jaxstock.data.phases import Phase, final_phase, make_phases
 from jaxstock.evaluation.summary import without_nan
+from jaxstock.training import hosts
 from jaxstock.training.meter import Meter
-from jaxstock.training.placement import Placement
 from jaxstock.training.run_folder import Checkpoint, RunFolder
 from jaxstock.training.trainer import Job, Task, Trained, Trainer
 from jaxstock.training.windows import Windows
@@ -55,7 +55,11 @@ class Fits(abc.ABC):
     def missing(self, folder: RunFolder) -> list[RunKey]:
         keys = [(phase, seed) for phase in self.fits for seed in self.settings.seeds]
         folder = RunFolder(folder.path, self.part)
-        return [key for key in keys if not folder.has_checkpoint(key[0].number, key[1])]
+        missing = [key for key in keys if not folder.has_checkpoint(key[0].number, key[1])]
+        hosts.require_agreement(
+            repr(missing), f"The processes do not all see the same {folder.path}."
+        )
+        return missing
 
     def fit(self, folder: RunFolder, on_progress: Progress) -> dict[RunKey, Checkpoint]:
         """Trains and saves what is missing, and returns the phases' checkpoints."""
@@ -90,7 +94,7 @@ class Fits(abc.ABC):
             )
             for phase, seed in keys
         ]
-        return Trainer(task, self.settings.train, Placement(len(jobs)), self.training).train(
+        return Trainer.placed(task, self.settings.train, shared, jobs, self.training).train(
             shared, jobs, on_progress
         )
 
@@ -128,7 +132,7 @@ class Study(Fits):
         device_bytes = self.training.device_bytes
         days = max(len(phase.test) for phase in self.phases)
         return {
-            "device": f"{jax.devices()[0].device_kind} ({platform.machine()})",
+            "device": f"{jax.local_devices()[0].device_kind} ({platform.machine()})",
             "epoch_seconds": self.training.median(),
             "days_per_epoch": device_bytes
             and self.settings.train.steps_per_epoch * self.settings.train.block_days,

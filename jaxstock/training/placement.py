@@ -10,11 +10,12 @@ import numpy as np
 import platformdirs
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxstock.training import hosts
 from jaxstock.training.meter import Meter
 
 Item = TypeVar("Item")
 
-_RUNS_PER_ACCELERATOR = 16
+_MEMORY_SHARE = 0.6  # the rest allows for fragmentation, and for vmap changing the program
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,  # ignored by processors without AVX-512
     "xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED",  # each core has its own run
@@ -43,19 +44,51 @@ def cache_compilation(folder: str | Path | None = None) -> None:
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
 
+def free_bytes() -> int | None:
+    """What JAX may use of the smallest accelerator's memory; None on the CPU."""
+    if jax.default_backend() == "cpu":
+        return None
+    limits = [(device.memory_stats() or {}).get("bytes_limit", 0) for device in jax.local_devices()]
+    return 2**20 * int(hosts.gather(np.array([min(limits) // 2**20], np.int32)).min())
+
+
 class Placement:
     """Runs go through in waves: one on each CPU device, or several vmapped on an accelerator."""
 
     def __init__(
-        self, runs: int, devices: Sequence[Any] | None = None, per_device: int | None = None
+        self, runs: int, devices: Sequence[Any] | None = None, per_device: int = 1
     ) -> None:
-        devices = (devices or jax.devices())[:runs]
+        """A device takes at most `per_device` runs at once."""
+        # Every process must have a part in the program, even if it is a copy of another's run.
+        devices = devices or (jax.devices() if hosts.are_several() else jax.devices()[:runs])
         self._on_cpu = devices[0].platform == "cpu"
-        at_most = per_device or (1 if self._on_cpu else _RUNS_PER_ACCELERATOR)
-        waves = -(-runs // (at_most * len(devices)))
+        waves = -(-runs // (per_device * len(devices)))
         self.per_device = -(-runs // (waves * len(devices)))
         self.wave_size = self.per_device * len(devices)
         self._mesh = Mesh(np.array(devices), ("runs",))
+
+    @classmethod
+    def fitting(
+        cls, runs: int, function: Callable[..., Any], shared: Any, *arguments: Any
+    ) -> "Placement":
+        """With as many runs of `function(shared, *arguments)` on an accelerator as its memory holds."""
+        free = free_bytes()
+        if free is None or runs <= len(jax.devices()):
+            return cls(runs)
+        sizes = (
+            jax.jit(function)
+            .lower(*jax.eval_shape(lambda *inputs: inputs, shared, *arguments))
+            .compile()
+            .memory_analysis()
+        )
+        assert sizes is not None
+        common = sum(leaf.nbytes for leaf in jax.tree.leaves(shared))
+        own = (
+            sizes.temp_size_in_bytes
+            + sizes.output_size_in_bytes
+            + max(sizes.argument_size_in_bytes - common, 0)
+        )
+        return cls(runs, per_device=max(int((_MEMORY_SHARE * free - common) // max(own, 1)), 1))
 
     def waves(self, runs: Sequence[Item]) -> Iterator[Sequence[Item]]:
         for start in range(0, len(runs), self.wave_size):
@@ -63,13 +96,24 @@ class Placement:
 
     def share(self, tree: Item) -> Item:
         """The same arrays on every device."""
-        return jax.device_put(tree, NamedSharding(self._mesh, PartitionSpec()))
+        return self._put(tree, PartitionSpec())
 
     def stack(self, wave: Sequence[Item]) -> Item:
         """One tree with a leading axis of runs. Copies of the last run fill a short wave."""
         full = [*wave, *[wave[-1]] * (self.wave_size - len(wave))]
-        stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *full)
-        return jax.device_put(stacked, NamedSharding(self._mesh, PartitionSpec("runs")))
+        return self._put(
+            jax.tree.map(lambda *leaves: np.stack(leaves), *full), PartitionSpec("runs")
+        )
+
+    def _put(self, tree: Item, spec: PartitionSpec) -> Item:
+        """Each process has all the arrays, and gives its own devices their part."""
+        sharding = NamedSharding(self._mesh, spec)
+
+        def put(leaf: Any) -> jax.Array:
+            array = np.asarray(leaf)
+            return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
+
+        return jax.tree.map(put, tree)
 
     def compile(
         self, function: Callable[..., Any], meter: Meter | None = None
@@ -110,7 +154,7 @@ class Placement:
 
 def unstack(stacked: Item, count: int) -> list[Item]:
     """The first `count` runs of a stacked tree, as NumPy arrays."""
-    on_host = jax.device_get(stacked)
+    on_host = hosts.gather(stacked)
     return [jax.tree.map(lambda leaf, run=run: leaf[run, ...], on_host) for run in range(count)]
 
 
@@ -118,7 +162,7 @@ def map_runs(
     function: Callable[..., Item], shared: Any, runs: Sequence[tuple], meter: Meter | None = None
 ) -> list[Item]:
     """`function(shared, *run)` for each run, spread over the devices."""
-    placement = Placement(len(runs))
+    placement = Placement.fitting(len(runs), function, shared, *runs[0])
     compiled, shared = placement.compile(function, meter), placement.share(shared)
     waves = placement.waves(runs)
     return [

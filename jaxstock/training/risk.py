@@ -104,7 +104,7 @@ def _known(panel: RiskPanel, fitted: RiskFitted, day: Array) -> Known:
 
     recent = day_rows(panel.returns, day + 1 - JUMP_MEMORY, day + 1, JUMP_MEMORY, np.nan)[::-1]
     scale = today(panel.scale)
-    features = fitted.scaling.apply(today(panel.features)[None])[0]
+    features = fitted.scaling.apply(today(panel.features)[None].astype(jnp.float32))[0]
     return Known(
         features, scale, jnp.nan_to_num(recent) / scale[None], jnp.asarray(fitted.jump_threshold)
     )

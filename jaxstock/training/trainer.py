@@ -12,6 +12,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from jaxstock.errors import TrainingError, require, require_at_least, require_choice
+from jaxstock.training import hosts
 from jaxstock.training.meter import Meter
 from jaxstock.training.placement import Placement, unstack
 
@@ -117,9 +118,10 @@ class Trainer:
             records = []
             for epoch in range(1, self.settings.epochs + 1):
                 state, record = self.advance(shared, own, seeds, state)
-                records.append(jax.device_get(record))
+                record, stopped = hosts.gather((record, state.stopped))
+                records.append(record)
                 _require_finite(records[-1], wave, epoch)
-                finished = np.asarray(state.stopped).all()
+                finished = stopped.all()
                 if on_progress:
                     on_progress(
                         done + len(wave) * (1 if finished else epoch / self.settings.epochs)
@@ -127,9 +129,28 @@ class Trainer:
                 if finished:
                     break
             done += len(wave)
-            histories = jax.tree.map(lambda *values: np.stack(values, 1), *records)
-            for kept, last, history in unstack((state.kept, state.epoch, histories), len(wave)):
-                yield Trained(kept, {name: values[:last] for name, values in history.items()})
+            for run, (kept, last) in enumerate(unstack((state.kept, state.epoch), len(wave))):
+                yield Trained(
+                    kept,
+                    {name: np.array([own[name][run] for own in records[:last]]) for name in record},
+                )
+
+    @classmethod
+    def placed(
+        cls, task: Task, settings: TrainSettings, shared: Any, jobs: Sequence[Job], meter: Meter
+    ) -> "Trainer":
+        """On the devices that JAX has, as far as their memory goes."""
+        alone = cls(task, settings, Placement(1))
+
+        def first_epoch(shared: Any, own: Any, seed: Array) -> tuple[State, Record]:
+            return alone._advance(shared, own, seed, alone._start(shared, own, seed))
+
+        return cls(
+            task,
+            settings,
+            Placement.fitting(len(jobs), first_epoch, shared, jobs[0].own, jobs[0].seed),
+            meter,
+        )
 
     def _start(self, shared: Any, own: Any, seed: Int[Array, "2"]) -> State:
         epoch = jnp.int32(0)

@@ -6,14 +6,15 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from jaxstock.config import Settings, load_config
+from jaxstock.config import load_settings
 from jaxstock.models.ranker import Block
 from jaxstock.ops.mixture import Mixture
 
 torch = pytest.importorskip("torch")
 torch_levyhyper = pytest.importorskip("torch_levyhyper")
+torch_sliding = pytest.importorskip("torch_sliding")
 
-STOCKS, DAYS, EPOCH = 12, 2, jnp.int32(9)
+STOCKS, EPOCH = 12, jnp.int32(9)
 
 
 def as_torch_state(params):
@@ -22,17 +23,34 @@ def as_torch_state(params):
     kernels |= {name: levy[name] for name in ("mark", "jump")}
     kernels |= {name: graph[name] for name in ("query", "centres")}
     kernels |= {"dynamics": levy["heads"], "regime": graph["regime"][:, None]}
-    kernels |= {"norm": encoder["norm_scale"], "readout": params["readout"]}
+    kernels |= {"norm": encoder["norm_scale"]}
     biases = {name: encoder[f"{name}_bias"] for name in ("embed", "expand", "contract", "norm")}
     biases |= {"dynamics": levy["heads_bias"], "regime": graph["regime_bias"][None]}
     state = {f"{name}.weight": kernel.T for name, kernel in kernels.items()}
     state |= {f"{name}.bias": bias for name, bias in biases.items()}
     state |= {name: levy[name] for name in ("excitation", "decay")}
-    return state | {"theta": graph["theta"], "bias": params["bias"]}
+    state |= {"theta": graph["theta"]}
+    if "readout" in params:
+        return state | {"readout.weight": params["readout"].T, "bias": params["bias"]}
+    layers = (
+        params["head"]
+        | {"features": params["features"]}
+        | {f"scales.{at}": params[f"scale_{at}"] for at in range(3)}
+    )
+    state |= {f"{name}.weight": layer["kernel"].T for name, layer in layers.items()}
+    return (
+        state
+        | {f"{name}.bias": layer["bias"] for name, layer in layers.items()}
+        | {"age_bias": encoder["age_bias"]}
+    )
 
 
-def test_the_same_weights_give_the_same_scores_loss_and_gradients(random, monkeypatch):
-    model, rows = Settings.of(load_config("levyhyper_paper").to_dict()).model, DAYS + 19
+@pytest.mark.parametrize(("preset", "days"), [("levyhyper_paper", 2), ("levyhyper", 11)])
+def test_the_same_weights_give_the_same_scores_loss_and_gradients(
+    preset, days, random, monkeypatch
+):
+    model = load_settings(preset).model
+    rows = days + model.context
     block = Block(
         features=random.normal(size=(rows, 16, STOCKS)).astype(np.float32),
         market=np.zeros((rows, 1)),
@@ -40,13 +58,13 @@ def test_the_same_weights_give_the_same_scores_loss_and_gradients(random, monkey
             random.normal(0, 2, (rows, STOCKS)) * (random.random((rows, STOCKS)) < 0.2)
         ),
         traded=random.random((rows, STOCKS)) < 0.9,
-        present=random.random((DAYS, STOCKS)) < 0.8,
+        present=random.random((days, STOCKS)) < 0.8,
         stock_ids=np.arange(STOCKS, dtype=np.uint32),
         mixture=Mixture(np.full(5, 0.2), np.linspace(-3, 3, 5), np.linspace(0.5, 2, 5)),
         edge_of=np.stack([random.integers(-1, 2, STOCKS), random.integers(2, 5, STOCKS)]),
         edge_count=5,
     )
-    labels = random.normal(size=(DAYS, STOCKS)).astype(np.float32)
+    labels = random.normal(size=(days, STOCKS)).astype(np.float32)
     shapes = jax.eval_shape(model.init, jax.random.key(0), block, EPOCH)["params"]
     params = jax.tree.map(lambda leaf: jnp.float32(random.normal(0, 0.3, leaf.shape)), shapes)
     # The libraries draw different noise, so both go without.
@@ -59,17 +77,22 @@ def test_the_same_weights_give_the_same_scores_loss_and_gradients(random, monkey
 
     (loss, scores), gradients = jax.jit(jax.value_and_grad(objective, has_aux=True))(params)
 
-    series = (block.features, block.jumps, block.traded)
-    features, jumps, traded = (torch.tensor(rows).unfold(0, 20, 1) for rows in series)
-    present = torch.tensor(block.present)
-    windows = torch_levyhyper.Windows(
-        features.permute(0, 2, 3, 1), jumps, traded, present, torch.tensor(labels)
+    features, jumps, traded, present, targets = map(
+        torch.tensor, (block.features, block.jumps, block.traded, block.present, labels)
     )
+    kind, windows = (
+        torch_sliding.Sliding,
+        torch_sliding.Rows(features.permute(2, 0, 1), jumps.T, traded.T, present, targets),
+    )
+    if not model.sliding:
+        features, jumps, traded = (series.unfold(0, 20, 1) for series in (features, jumps, traded))
+        kind, windows = (
+            torch_levyhyper.LevyHyper,
+            torch_levyhyper.Windows(features.permute(0, 2, 3, 1), jumps, traded, present, targets),
+        )
     predefined = (block.edge_of[:, :, None] == np.arange(5)).any(0)
     for fused in (True, False):
-        peer = torch_levyhyper.LevyHyper(
-            16, predefined, block.mixture, fused_attention=fused
-        ).eval()
+        peer = kind(16, predefined, block.mixture, fused_attention=fused).eval()
         for name, value in as_torch_state(params).items():
             peer.get_parameter(name).data.copy_(torch.tensor(np.array(value)))
         peer_scores, peer_loss = peer(windows, 0.5)

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from jaxstock.data import relations
+from jaxstock.data import correlations, relations
 from jaxstock.data.fitted import fit_mixture, fit_window
 from jaxstock.data.loading import load_market
 from jaxstock.data.panel import DataSettings, build_panel
@@ -57,7 +57,9 @@ def test_correlations_match_pandas_with_gaps(random):
     returns = np.where(random.random((60, 6)) < 0.3, np.nan, random.normal(size=(60, 6)))
     returns[8:, 5] = np.nan
     expected = pd.DataFrame(returns).corr(min_periods=10).fillna(0).to_numpy()
-    np.testing.assert_allclose(relations.correlations(returns), expected, atol=1e-12)
+    np.testing.assert_allclose(
+        correlations.pearson(returns)(slice(None), slice(None)), expected, atol=1e-12
+    )
 
 
 def test_the_largest_tight_clusters_and_the_sectors_become_hyperedges(random):

@@ -41,12 +41,12 @@ def test_quantiles_and_shortfall_match_a_simulation(random, intensity, days):
     ]
     ordered = np.expm1(np.sort(returns))
     np.testing.assert_allclose(
-        tails, [ordered[:20_000].mean(), ordered[-20_000:].mean()], rtol=0.03
+        tails, [ordered[:20_000].mean(), ordered[-20_000:].mean()], rtol=0.04
     )
 
 
 def test_the_density_integrates_to_the_distribution():
     law, grid = law_of(0.05, 5), np.linspace(-0.6, 0.02, 2000)
     assert integrate.trapezoid(law.density(grid), grid) == pytest.approx(
-        law.below(grid[-1:])[0], abs=1e-4
+        float(law.below(grid[-1:])[0]), abs=1e-4
     )

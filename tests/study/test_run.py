@@ -143,7 +143,7 @@ def test_damaged_and_newer_folders_are_named(run, copy, simulation):
 def test_what_is_damaged_is_made_again_once_it_is_deleted(run, copy, retrain, simulation, name):
     for path in [copy / name] if "." in name else (copy / name).rglob("manifest.ocdbt"):
         path.write_bytes(path.read_bytes()[:20])
-    with pytest.raises(InputError, match="damaged. Delete it and repeat"):
+    with pytest.raises(InputError, match=r"damaged\. Delete it and repeat"):
         jaxstock.load_run(copy).predict(
             simulation.bars, jaxstock.load_run(copy).predictions["date"][0]
         )

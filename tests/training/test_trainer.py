@@ -28,7 +28,7 @@ class Climb:
         return -jnp.abs(weights.params["height"] - own)
 
 
-def climb(peaks, per_device=None, on_progress=None, **settings):
+def climb(peaks, per_device=1, on_progress=None, **settings):
     settings = TrainSettings(epochs=8, steps_per_epoch=4, learning_rate=0.25, **settings)
     jobs = [Job(f"peak {peak}", np.zeros(2, int), np.float32(peak)) for peak in peaks]
     trainer = Trainer(Climb(), settings, Placement(len(jobs), per_device=per_device))

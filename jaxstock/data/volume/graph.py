@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
+from jaxstock.data.correlations import Measure, pearson, upper_blocks
 from jaxstock.data.market import Grid, Market
 from jaxstock.data.panel import pad_stocks
-from jaxstock.data.relations import Correlations, correlations
 from jaxstock.data.volume.slots import VolumeSettings
 from jaxstock.ops.graph import Graph
 
@@ -27,32 +27,59 @@ def relation_graph(market: Market, days: range, settings: VolumeSettings) -> Gra
         trend = pd.DataFrame(volume).shift().rolling(settings.window, min_periods=1).mean()
         price, volume = _less_market(market.returns()), _less_market(volume - trend.to_numpy())
 
-    adjacency = np.stack(
-        [
-            _edges(sign * correlation, settings)
-            for correlation in (correlations(price), correlations(volume))
-            for sign in (1, -1)
-        ]
-    )
-    slots = max((adjacency > 0).sum(1).max(), 1)
-    neighbours = np.argsort(-adjacency, axis=1, kind="stable")[:, :slots]
-    weights = np.take_along_axis(adjacency, neighbours, 1).astype(np.float32)
-    return Graph(pad_stocks(neighbours.astype(np.int32), 0), pad_stocks(weights, 0))
+    stocks = len(market.tickers)
+    relations = [
+        edges
+        for series in (price, volume)
+        for edges in _signed_edges(pearson(series), stocks, settings)
+    ]
+    edges = pd.concat(relations, keys=range(len(relations)), names=["relation"]).reset_index(0)
+    edges = edges.sort_values(["weight", "other"], ascending=[False, True])
+    slot = edges.groupby(["relation", "stock"]).cumcount().to_numpy()
+    shape = len(relations), slot.max(initial=0) + 1, stocks
+    neighbours, weights = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    cells = edges["relation"], slot, edges["stock"]
+    neighbours[cells], weights[cells] = edges["other"], edges["weight"]
+    return Graph(pad_stocks(neighbours, 0), pad_stocks(weights, 0))
 
 
 def _less_market(grid: Grid) -> Grid:
     return grid - pd.DataFrame(grid).median(axis=1).to_numpy()[:, None]
 
 
-def _edges(correlation: Correlations, settings: VolumeSettings) -> Correlations:
-    np.fill_diagonal(correlation, 0)
-    linked = (correlation >= settings.min_correlation) & (correlation > 0)
+def _signed_edges(measure: Measure, stocks: int, settings: VolumeSettings) -> list[pd.DataFrame]:
+    """The `stock`, `other` and `weight` of the positive and of the negative relation, both ways."""
+    found: dict[int, list[pd.DataFrame]] = {1: [], -1: []}
+    for first, block in upper_blocks(measure, stocks):
+        block[np.tri(*block.shape, dtype=bool)] = 0
+        for sign, parts in found.items():
+            weights = sign * block
+            linked = (weights >= settings.min_correlation) & (weights > 0)
+            if nearest := settings.neighbours:  # only the block's nearest can be the market's
+                limits = (
+                    np.sort(weights, axis).take([-min(nearest, weights.shape[axis])], axis)
+                    for axis in (0, 1)
+                )
+                linked &= weights >= np.minimum(*limits)
+            row, column = np.nonzero(linked)
+            parts.append(
+                pd.DataFrame(
+                    {"stock": first + row, "other": first + column, "weight": weights[linked]}
+                )
+            )
+
+    def both_ways(edges: pd.DataFrame) -> pd.DataFrame:
+        return pd.concat(
+            [edges, edges.rename(columns={"stock": "other", "other": "stock"})]
+        ).drop_duplicates(["stock", "other"])
+
+    relations = [
+        both_ways(pd.concat(parts)).sort_values(["weight", "other"], ascending=[False, True])
+        for parts in found.values()
+    ]
     if settings.neighbours:
-        nearest = (-correlation).argsort(axis=0, kind="stable").argsort(
-            axis=0
-        ) < settings.neighbours
-        linked &= nearest | nearest.T
-    return np.where(linked, correlation, 0)
+        return [both_ways(edges.groupby("stock").head(settings.neighbours)) for edges in relations]
+    return relations
 
 
 def padded_alike(graphs: Sequence[Graph]) -> list[Graph]:

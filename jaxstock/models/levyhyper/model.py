@@ -5,18 +5,18 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, Shaped
+from jaxtyping import Array, Float, Int, Shaped
 
 from jaxstock.errors import require, require_at_least, require_choice
 from jaxstock.models.layers import Linear, project
-from jaxstock.models.levyhyper.peers import PeerHead
-from jaxstock.ops.lanes import stored
 from jaxstock.models.levyhyper.encoder import Encoder
 from jaxstock.models.levyhyper.levy import Dynamics, LevyLayer
+from jaxstock.models.levyhyper.peers import PeerHead
 from jaxstock.models.levyhyper.relational import MEMBERSHIPS, Days, HypergraphLayer, Relations
 from jaxstock.models.ranker import Block, Ranker
 from jaxstock.ops import gumbel, hypergraph, losses, masked
 from jaxstock.ops.haar import filter_windows, haar_filters
+from jaxstock.ops.lanes import stored
 
 _WEEK = 5
 

@@ -168,7 +168,7 @@ def test_a_date_format_that_the_file_contradicts_is_refused(read):
 
 def test_options_settle_the_rest(read):
     odd = ONE.rename(columns={"date": "When", "close": "Settle"}).assign(Close=1)
-    with pytest.raises(InputError, match="no 'date' column.*--columns date=HEADER"):
+    with pytest.raises(InputError, match=r"no 'date' column.*--columns date=HEADER"):
         read(odd)
     assert_clean(read(odd, columns="date=when, close=Settle"))
     with pytest.raises(InputError, match="no column 'Setle'"):
@@ -178,7 +178,7 @@ def test_options_settle_the_rest(read):
     with pytest.raises(InputError, match="--decimal"):
         read(yen)
     assert [read(yen, decimal=mark)["close"][0] for mark in ".,"] == [1234, 1.234]
-    russian = ONE.set_axis("Дата,Откр.,Макс.,Мин.,Цена,Объём".split(","), axis=1).to_csv(
+    russian = ONE.set_axis(["Дата", "Откр.", "Макс.", "Мин.", "Цена", "Объём"], axis=1).to_csv(
         index=False
     )
     assert_clean(read(russian.encode("cp1251"), encoding="cp1251"))
