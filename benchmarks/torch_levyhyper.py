@@ -23,9 +23,11 @@ class Windows(NamedTuple):
 
 
 class LevyHyper(nn.Module):
-    def __init__(self, features, predefined, mixture, *, fused_attention=True):
+    def __init__(
+        self, features, predefined, mixture, *, fused_attention=True, width=32, heads=4, centres=64
+    ):
         super().__init__()
-        window, width, hidden, centres, self.heads = 20, 32, 64, 64, 4
+        window, hidden, self.heads = 20, 2 * width, heads
         self.fused_attention = fused_attention
         self.embed = nn.Linear(features, width)
         self.qkv = nn.Linear(width, 3 * width, bias=False)

@@ -30,10 +30,17 @@ def ages(queries, keys):
 
 class Sliding(LevyHyper):
     def __init__(self, features, predefined, mixture, *, fused_attention=True):
-        super().__init__(features, predefined, mixture, fused_attention=fused_attention)
-        width, channels = 32, 16
+        width = channels = 16
+        super().__init__(
+            features,
+            predefined,
+            mixture,
+            fused_attention=fused_attention,
+            width=width,
+            heads=2,
+            centres=16,
+        )
         del self.readout, self.bias
-        self.centres = nn.Linear(width, 16, bias=False)
         self.age_bias = nn.Parameter(torch.zeros(self.heads, WINDOW))
         self.theta = nn.Parameter(torch.randn(channels, 2) / 3)
         self.features = nn.Linear(features, channels)

@@ -7,6 +7,9 @@ def get_config():
     config = ranking_config("levyhyper")
 
     config.model.encoder = "sliding"
+    config.model.width = 16
+    config.model.heads = 2
+    config.model.hidden = 32
     config.model.peer_channels = 16
     config.model.chebyshev_terms = 2
     config.model.centres = 16

@@ -1,7 +1,6 @@
 """Real processes, stopped as users' are. The same command must then give the same result."""
 
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -14,6 +13,14 @@ import pytest
 import jaxstock
 
 ROOT = Path(__file__).parents[1]
+# A limit on the size of files makes writes fail as a full disk does.
+LAUNCH = """
+import resource, signal, sys
+from jaxstock.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)
+resource.setrlimit(resource.RLIMIT_FSIZE, ({0}, {0}))
+sys.exit(main())
+"""
 
 
 @pytest.fixture(scope="module")
@@ -28,11 +35,11 @@ def study(simulation, protocol, tmp_path_factory):
     }
     flags = [f"--config.{name}={value}" for name, value in settings.items()]
 
-    def start(out, **options):
+    def start(out, largest_file=-1):
         command = [
             sys.executable,
-            "-m",
-            "jaxstock",
+            "-c",
+            LAUNCH.format(largest_file),
             "train",
             "--config=rsr_i",
             f"--data={folder / 'bars.parquet'}",
@@ -43,7 +50,6 @@ def study(simulation, protocol, tmp_path_factory):
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
-            **options,
         )
 
     assert finish(start(folder / "whole"))[0] == 0
@@ -62,15 +68,9 @@ def wait_for(process, folder, pattern, count):
         time.sleep(0.002)
 
 
-def small_disk():
-    resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
-
-
 def test_ctrl_c_kill_and_a_full_disk_lose_nothing(study, tmp_path):
     (start, whole), saved = study, "checkpoints/*/seed_?"
-    process = start(
-        tmp_path, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)
-    )
+    process = start(tmp_path)
     wait_for(process, tmp_path, saved, 1)
     process.send_signal(signal.SIGINT)
     assert finish(process)[0] == 130
@@ -86,7 +86,11 @@ def test_ctrl_c_kill_and_a_full_disk_lose_nothing(study, tmp_path):
     assert finish(process)[0] == -signal.SIGKILL
     assert 1 < len(list(tmp_path.glob(saved))) < 12
 
-    status, errors = finish(start(tmp_path, preexec_fn=small_disk))
+    status, errors = finish(start(tmp_path, largest_file=500))
+    assert (status, "could not be written" in errors, "checkpoints" in errors) == (2, True, True), (
+        errors
+    )
+    status, errors = finish(start(tmp_path, largest_file=1_000_000))
     assert (status, "report.html could not be written" in errors) == (2, True)
     assert not {"report.html", ".report.html.draft", "metrics.json"} & {
         path.name for path in tmp_path.iterdir()

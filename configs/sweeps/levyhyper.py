@@ -23,16 +23,13 @@ def get_config():
             {"name": "levyhyper", "grid": {"train.learning_rate": [3e-3, 1e-3, 1e-2]}},
             *({"name": name, "grid": RATES} for name in NETWORKS),
             *({"name": name, "grid": grid} for name, grid in TABULAR.items()),
-            # These also read each feature's mean over the stock's peers, as the graph models can.
-            *(
-                {
-                    "name": f"{name}_peers",
-                    "preset": name,
-                    "settings": {"model.peers": True},
-                    "grid": grid,
-                }
-                for name, grid in TABULAR.items()
-            ),
+            # It also reads each feature's mean over the stock's peers, as the graph models can.
+            {
+                "name": "ridge_peers",
+                "preset": "ridge",
+                "settings": {"model.peers": True},
+                "grid": TABULAR["ridge"],
+            },
             *({"name": name} for name in ("momentum", "reversal", "random")),
             *(
                 {"name": name, "like": "levyhyper", "settings": {f"model.{name}": True}}

@@ -6,7 +6,6 @@ import jax
 import jax.extend
 import jax.numpy as jnp
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import expit, softmax
 
@@ -205,6 +204,4 @@ def test_the_factors_are_past_returns(preset, start, end, simulation, protocol, 
     )
     expected = (close.shift(end) - close.shift(start)).stack()
     scores = run.predictions.set_index(["date", "ticker"])["score"]
-    pd.testing.assert_series_equal(
-        scores, expected[scores.index], check_names=False, check_dtype=False, atol=1e-5
-    )
+    np.testing.assert_allclose(scores, expected[scores.index], atol=1e-5)
