@@ -1,6 +1,6 @@
 """Everything that is fitted to a phase's training window before the model is."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,6 +18,8 @@ from jaxstock.data.relations import (
 from jaxstock.errors import require
 from jaxstock.ops.mixture import Mixture
 
+Features = TypeVar("Features", Array, np.ndarray)  # [day, feature, stock]
+
 _JUMP_QUANTILE = 0.95
 _MAX_JUMP = 10  # thresholds; a takeover must not swamp the states for a month
 _MIXTURE_SAMPLE = 10_000
@@ -30,10 +32,11 @@ class Scaling(NamedTuple):
     mean: Float[np.ndarray, " feature"]
     std: Float[np.ndarray, " feature"]
 
-    def apply(self, features: Float[Array, "day feature stock"]) -> Array:
+    def apply(self, features: Features) -> Features:
         """Winsorises and standardises. An unknown value becomes the mean."""
         low, high, mean, std = (statistic[None, :, None] for statistic in self)
-        return jnp.where(jnp.isnan(features), 0, (jnp.clip(features, low, high) - mean) / std)
+        xp: Any = features.__array_namespace__()
+        return xp.where(xp.isnan(features), 0, (xp.clip(features, low, high) - mean) / std)
 
 
 class Fitted(NamedTuple):

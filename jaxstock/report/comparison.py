@@ -229,11 +229,14 @@ def _test_table(metrics: Json, ablations: bool) -> TextTable:
 
     def cells(test: Json) -> list[str]:
         spread = "" if test["std"] is None else f" ± {test['std']:.3f}"
-        return [number(test["difference"], "+.3f") + spread, number(test["holm_p"]), finding(test)]
+        said = {"better": "reference ahead", "worse": "reference behind"}.get(
+            finding(test), finding(test)
+        )
+        return [number(test["difference"], "+.3f") + spread, number(test["holm_p"]), said]
 
     over = metrics["tests"][0]["over"] if names else ""
     return TextTable(
-        f"{metrics['models'][0]['name']} less each {'ablation' if ablations else 'model'}: paired tests over {over}",
+        f"The reference, {metrics['models'][0]['name']}, less each {'ablation' if ablations else 'model'}: paired tests over {over}",
         ["Model", *(cell for metric in shown for cell in (_LABELS[metric], "p, Holm", ""))],
         [
             [name, *(cell for metric in shown for cell in cells(tests[name, metric]))]

@@ -16,7 +16,7 @@ from jaxstock.training.ranking import RankingTask, edge_count
 from jaxstock.training.run_folder import Checkpoint
 from jaxstock.training.windows import span
 
-_SHOWN_MEMBERS, _SHOWN_FEATURES = 6, 2
+_SHOWN_MEMBERS, _SHOWN_FEATURES = 4, 2
 
 
 def look_inside(

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from jaxstock.data.fitted import Fitted, Scaling
+from jaxstock.data.fitted import Fitted
 from jaxstock.data.panel import Panel
 from jaxstock.errors import require
 from jaxstock.models.ranker import Block, History, Ranker, RankingEstimator
@@ -169,7 +169,7 @@ def _history(model: RankingEstimator, panel: Panel, fitted: Fitted, days: range)
         before = np.full((max(-oldest, 0), *array.shape[1:]), np.nan, array.dtype)
         return np.concatenate([before, array[max(oldest, 0) : days.stop]])
 
-    features = np.asarray(jax.jit(Scaling.apply)(fitted.scaling, rows(panel.features)))
+    features = fitted.scaling.apply(rows(panel.features))
     return History(
         features,
         rows(panel.returns),

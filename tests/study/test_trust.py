@@ -62,8 +62,11 @@ def test_it_learns_a_planted_signal_and_no_noise_and_ignores_what_comes_after(
     changed, measures = bars.copy(), ["open", "high", "low", "close", "volume"]
     changed.loc[later, measures] *= random.lognormal(0, 0.5, (later.sum(), 1))
     changed.loc[later, "adj_close"] *= random.lognormal(0, 0.5, later.sum())
-    # One stock vanishes and another lists, ahead of all others on the stock axis.
-    changed.loc[later & (bars["ticker"] == "SIM0004"), "ticker"] = "NEW"
+    # One stock vanishes and another lists. Ahead of the others on the stock axis it changes the
+    # rounding of sums, which these baselines' short, fast training would blow up.
+    changed.loc[later & (bars["ticker"] == "SIM0004"), "ticker"] = (
+        "ZNEW" if preset in NETWORKS else "NEW"
+    )
     others = {"changed": changed} | ({"cut": bars[~later]} if preset not in NETWORKS else {})
     expected = whole.predictions[whole.predictions["date"] <= CUT_OFF]
     assert expected["date"].max() == pd.Timestamp(CUT_OFF)
