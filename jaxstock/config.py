@@ -1,8 +1,11 @@
 """Configs: ml-collections for users to edit, checked into typed settings for the code."""
 
+import contextlib
 import dataclasses
 import difflib
+import hashlib
 import importlib.util
+import inspect
 import math
 import runpy
 import sys
@@ -42,6 +45,7 @@ class Settings:
 
     config: dict[str, Any]
     name: str
+    model: Model
     phases: PhaseSettings
     train: TrainSettings
     sessions: SessionSettings
@@ -74,6 +78,14 @@ class Settings:
         kind = _kind_of(model_class)
         sections = {name: section(**values[name]) for name, section in _sections(kind).items()}
         return kind(config=values, name=values["name"], model=model_class(**fields), **sections)
+
+    @property
+    def model_code(self) -> str | None:
+        """A digest of a user's own model class, if Python can show its source."""
+        if self.config["model"]["name"].startswith(OWN):
+            with contextlib.suppress(OSError, TypeError):
+                return hashlib.sha256(inspect.getsource(type(self.model)).encode()).hexdigest()
+        return None
 
     @property
     def own_features(self) -> list[str]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from jaxstock import files
 from jaxstock.config import OwnModel
+from jaxstock.data.outcomes import price_table
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.scores import read_holdings
@@ -73,11 +74,14 @@ def backtest(
     folder = _claim(out, "returns.csv")
     subject = Subject.of(scores, Inputs(data, sectors, reading=reading), overrides or {})
     source, settings, _, market = subject
+    if isinstance(source, Run) and source.manifest["data"]["fingerprint"] != market.fingerprint():
+        source.require_same_market(price_table(market), market.source)
     read = subject.read(source.predictions if isinstance(source, Run) else source)
     signals = subject.signals(read, None if volume is None else open_volume_run(volume).predictions)
 
     days = np.flatnonzero(~np.isnan(signals.scores).all(1))
-    phases = pd.Series(market.dates[days].year, days)
+    years = max(round((days[-1] - days[0]) / market.periods_per_year), 1)
+    phases = pd.Series(1 + np.arange(len(days)) * years // len(days), days)
     if "phase" in read.grids:
         phases = (
             pd.DataFrame(read.grids["phase"][days], days).max(axis=1).fillna(phases).astype(int)
@@ -149,7 +153,8 @@ def trade(
         pd.DataFrame(columns=["ticker", "shares"]) if holdings is None else holdings,
         reading or Reading(),
     )
-    subject = Subject.of(scores, inputs, overrides or {}, model)
+    # The capital that a run was backtested with is not the account's.
+    subject = Subject.of(scores, inputs, {"portfolio.capital": 0} | dict(overrides or {}), model)
     source, settings, _, market = subject
     read = subject.read(
         source.forecast(market, days=settings.portfolio.stagger)

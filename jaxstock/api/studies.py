@@ -164,7 +164,9 @@ def _write(folder: RunFolder, study: Study, manifest: dict[str, Any], results: R
 
 
 def _identity(settings: Settings, manifest: dict[str, Any]) -> str:
-    return json.dumps([settings.config, manifest["data"]["fingerprint"], __version__])
+    return json.dumps(
+        [settings.config, settings.model_code, manifest["data"]["fingerprint"], __version__]
+    )
 
 
 def _default_folder(settings: Settings, manifest: dict[str, Any]) -> Path:

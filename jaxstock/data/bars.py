@@ -68,6 +68,7 @@ def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
             name.removeprefix(OWN): dense(rows[name]) for name in rows if name.startswith(OWN)
         },
         repairs=repaired.sort_values(["date", "ticker"], ignore_index=True),
+        dates_moved=clean.dates_moved,
         has_opens="open" in clean.rows,
         has_ranges="high" in clean.rows and "low" in clean.rows,
         sessions=sessions,

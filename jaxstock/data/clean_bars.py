@@ -11,11 +11,12 @@ from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.folders import Source, beside
 from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
 from jaxstock.data.reading.options import Reading
-from jaxstock.data.reading.stamps import Stamps, parse_stamps
+from jaxstock.data.reading.stamps import Stamps, evening_stamps, parse_stamps
 from jaxstock.data.reading.tables import OWN, Layout, Table, read_table
 from jaxstock.errors import InputError, require
 
 PRICES = ["open", "high", "low", "close"]
+_FACTORS = {"price_factor": 1, "price_divisor": -1}  # and the power of each in adj_close
 MEASURES = [*PRICES, "adj_close", "volume"]
 
 
@@ -26,6 +27,7 @@ class CleanBars(NamedTuple):
     rows: pd.DataFrame  # date, ticker, the measures that the source has, and own features
     stamps: Stamps | None  # if tickers have several bars a day
     notes: list[str]
+    dates_moved: bool  # from the evening before, in another zone
 
     def table(self) -> pd.DataFrame:
         """The form that `jaxstock data convert` writes."""
@@ -51,11 +53,14 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     layout = Layout(
         "bars",
         ("date", "ticker", "close"),
-        ("open", "high", "low", "adj_close", "volume", "time"),
+        ("open", "high", "low", "adj_close", "volume", "time", "series", *_FACTORS),
         tuple(features),
         cell="close",
     )
     table = read_table(beside(source, "bars") or source, layout, reading)
+    if "series" in table.cells and (series := table.cells["series"]).eq("EQ").any():
+        # India's daily files list bonds and block deals under their stock's symbol.
+        table = table.without(series.notna() & ~series.isin(["EQ", "BE", "BZ"]))
     rows = parse_dates(table, ["date"]).assign(ticker=parse_tickers(table))
     table.reject(rows["date"].isna(), "date", "is not a date")
     day, stock = (pd.factorize(rows[key])[0] for key in ("date", "ticker"))
@@ -70,7 +75,12 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
 
     measures = [name for name in MEASURES if name in table.cells]
     own = [OWN + name for name in features]
-    numbers = parse_numbers(table, measures + own)
+    factors = [name for name in _FACTORS if name in table.cells and "adj_close" not in measures]
+    numbers = parse_numbers(table, measures + own + factors)
+    if factors:
+        scale = (numbers[factors] ** pd.Series(_FACTORS)[factors]).prod(axis=1, min_count=1)
+        numbers["adj_close"] = numbers["close"] * scale
+        measures = [name for name in MEASURES if name in numbers]
     rows[measures] = numbers[measures].where((numbers[measures] > 0) & (numbers[measures] < np.inf))
     rows[own] = numbers[own].where(np.isfinite(numbers[own]))
     if "volume" in rows:
@@ -94,7 +104,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     notes += [f"{count:,} {what}." for what, count in counts.items() if count]
     if stamps is not None:
         stamps = stamps._replace(wall=stamps.wall.drop(copies), utc=stamps.utc.drop(copies))
-    return CleanBars(table.name, rows.drop(index=copies), stamps, notes)
+    return CleanBars(table.name, rows.drop(index=copies), stamps, notes, bool(shifted))
 
 
 def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray, repeats: bool) -> int:
@@ -110,14 +120,8 @@ def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray, repeats
     def count(holds: pd.Series) -> np.ndarray:
         return np.bincount(stock, holds)[stock]
 
-    wall, utc, _ = parse_stamps(table, "date", strict=False)
-    hour = (wall - wall.dt.normalize()) / pd.Timedelta(hours=1)
-    eastern = (
-        (count(weekday == 6) > 10 * count(weekday == 4))
-        & (utc == wall)
-        & (hour >= 13)
-        & (hour % 0.5 == 0)
-    )
+    hour, eastern = evening_stamps(table)
+    eastern &= count(weekday == 6) > 10 * count(weekday == 4)
     moved = eastern | ((hour == 23) & (count(hour == 0) > 0))
     rows.loc[moved, "date"] += pd.Timedelta(days=1)
     return int(moved.sum())

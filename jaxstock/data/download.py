@@ -95,7 +95,6 @@ def _read_own(path: Path) -> pd.DataFrame:
     require(
         clean.stamps is None
         and table["ticker"].nunique() == 1
-        and len(header) <= 8
         and len(header) - ("ticker" in map(str.lower, header)) == len(table.columns) - 1,
         f"{path} holds more than one stock's daily bars, which an update would lose",
     )

@@ -39,6 +39,7 @@ class Market:
     members: Mask | None = None
     has_opens: bool = True  # without them, `open` repeats `close`
     has_ranges: bool = True  # without highs and lows, they are the ends of the bar
+    dates_moved: bool = False  # the source stamps each day on the evening before
     simulated: bool = False
     sessions: Sessions | None = None
     # From intraday bars: the bars (date, stock, start, end, prices, volume), and (51)-(52).
@@ -97,6 +98,17 @@ class Market:
         if self.intraday is not None:
             kept["intraday"] = self.intraday[self.intraday["date"].isin(kept["dates"])]
         return dataclasses.replace(self, **kept)
+
+    def corner(self) -> "Market":
+        """Two days of one stock: enough to see which features there are."""
+        start = self.days(0, 2)
+        grids = {
+            name: value[:, :1]
+            for name, value in vars(start).items()
+            if isinstance(value, np.ndarray)
+        }
+        features = {name: grid[:, :1] for name, grid in start.features.items()}
+        return dataclasses.replace(start, tickers=self.tickers[:1], features=features, **grids)
 
     def split_ratios(self, before: pd.DatetimeIndex) -> Grid:
         """What repairs of missed splits had multiplied volume by, on the eve of each date."""

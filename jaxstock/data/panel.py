@@ -88,7 +88,11 @@ def build_panel(market: Market, settings: DataSettings) -> Panel:
     def prepared(feature: np.ndarray, own: Market) -> np.ndarray:
         # Rounding first keeps what float64 leaves of a zero from breaking ties in the ranks.
         values = np.where(np.isfinite(feature), feature.round(12), np.nan).astype(np.float32)
-        return daily_ranks(values, universe[: len(own.dates)]) if settings.rank_features else values
+        return (
+            daily_ranks(values, universe[: len(own.dates), : len(own.tickers)])
+            if settings.rank_features
+            else values
+        )
 
     def label(entry: Grid) -> Grid:
         returns = lagged(market.close, -settings.horizon) / entry - 1
@@ -119,7 +123,7 @@ def stacked(
     grids_of: Callable[[Market], Iterable[np.ndarray]], market: Market, kind: type
 ) -> Float[np.ndarray, "day feature stock"]:
     """Written one at a time into an array that the CPU devices can share without a copy."""
-    count = sum(1 for _ in grids_of(market.days(0, 2)))
+    count = sum(1 for _ in grids_of(market.corner()))
     days, stocks = market.close.shape
     shape = days, count, stocks + -stocks % _VECTOR_LANES
     size = math.prod(shape) * np.dtype(kind).itemsize

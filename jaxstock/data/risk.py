@@ -33,7 +33,7 @@ class RiskFitted(NamedTuple):
 def build_risk_panel(market: Market, universe: Mask, horizon: int) -> RiskPanel:
     def finite(own: Market) -> Iterator[np.ndarray]:
         with np.errstate(divide="ignore", invalid="ignore"):
-            for frame in _features(own, universe[: len(own.dates)], horizon):
+            for frame in _features(own, universe[: len(own.dates), : len(own.tickers)], horizon):
                 yield np.where(np.abs(frame) < 1e4, frame, np.nan)
 
     returns = market.returns()

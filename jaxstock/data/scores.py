@@ -1,5 +1,6 @@
 """Reading a user's own scores and holdings."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,18 @@ from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.reading.sheets import NoRows
+from jaxstock.data.reading.spellings import NO_VALUE
+from jaxstock.data.reading.stamps import evening_stamps
 from jaxstock.data.reading.tables import Layout, read_table
 from jaxstock.errors import require
 
+log = logging.getLogger(__name__)
+
 _EXTRAS = ("phase", "q05", "q95", "jump_probability", "expected_shortfall", "expected_upside")
 _SCORES = Layout("scores", ("date", "ticker", "score"), _EXTRAS, cell="score")
-_HOLDINGS = Layout("holdings", ("ticker", "shares"))
-_LONGEST_BREAK = pd.Timedelta(days=7)
+_HOLDINGS = Layout("holdings", ("ticker", "shares"), ("side", "date"))
+_NO_POSITION = r"(?i)(grand |account )?totals?:?$|pending activity"
+_CASH_BALANCE = r"(?i).*cash|.*\*\*$"
 
 
 class Scores(NamedTuple):
@@ -29,10 +35,13 @@ class Scores(NamedTuple):
 
 
 def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
-    """On the market's days and stocks. A score from a closed day counts as from the close before."""
+    """On the market's days and stocks. A weekend's score goes on Friday's bar; any other between bars waits."""
     table = read_table(source, _SCORES, reading)
     dates, tickers = parse_dates(table, ["date"])["date"], parse_tickers(table)
     table.reject(dates.isna(), "date", "is not a date")
+    if market.dates_moved:
+        hour, eastern = evening_stamps(table)
+        dates = dates.mask(eastern | (hour == 23), dates + pd.Timedelta(days=1))
     numbers = parse_numbers(table, [name for name in table.cells if name not in ("date", "ticker")])
     table.reject(np.isinf(numbers["score"]), "score", "is not finite")
     rows = numbers.assign(date=dates, stock=locate(market.tickers, tickers)).dropna(subset="score")
@@ -41,13 +50,16 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
         known.duplicated(["date", "stock"]), "ticker", "has two different scores on that date"
     )
 
-    day = market.dates.searchsorted(known["date"], "right") - 1
-    late = known["date"] - market.dates[day]
-    inside = (
-        (day >= 0)
-        & (late <= _LONGEST_BREAK)
-        & ((day < len(market.dates) - 1) | (late == pd.Timedelta(0)))
+    # Moving a score back over any trading would let it see its own return.
+    before = market.dates.searchsorted(known["date"], "right") - 1
+    late = (known["date"] - market.dates[before]).dt.days
+    weekend = (
+        (known["date"].dt.day_of_week >= 5)
+        & late.between(1, 2)
+        & (market.dates.day_of_week < 5).all()
     )
+    day = np.minimum(before + ((late != 0) & ~weekend), len(market.dates) - 1)
+    inside = (before >= 0) & (weekend | (market.dates[day] >= known["date"]))
     usable = inside & market.traded[day, known["stock"]]
     require(
         usable.any(),
@@ -55,14 +67,17 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
         f"in {market.source}, which has {market.tickers[0]} and others from {market.dates[0]:%Y-%m-%d} to "
         f"{market.dates[-1]:%Y-%m-%d}.",
     )
-    moved = int((usable & (late > pd.Timedelta(0))).sum())
+    moved = int((usable & weekend).sum())
     counts = {
         "scores have a ticker without bars and were left out": (rows["stock"] < 0).sum(),
         "scores lie outside the dates of the bars and were left out": (~inside).sum(),
         "scores are of stocks that did not trade that day and were left out": (
             inside & ~usable
         ).sum(),
-        "scores are dated on closed days, and count as from the close before": moved,
+        "scores are dated on a weekend, and count as from the close before": moved,
+        "scores are dated between bars, and count from the next": (
+            usable & ~weekend & (late != 0)
+        ).sum(),
     }
     kept = (
         known.assign(day=day)[usable]
@@ -82,12 +97,32 @@ def read_holdings(source: Source, reading: Reading) -> pd.Series:
         table = read_table(source, _HOLDINGS, reading)
     except NoRows:
         return pd.Series(index=pd.Index([], "str"), dtype=float)
-    is_total = (
-        table.cells["ticker"]
-        .astype("str")
-        .str.fullmatch(r"(?i)(grand |account )?totals?:?", na=False)
+    names, amounts = (table.cells[column].astype("str") for column in ("ticker", "shares"))
+    balances = names.str.match(_CASH_BALANCE, na=False) & (
+        amounts.isna() | amounts.str.lower().isin(NO_VALUE)
     )
-    table = table.without(is_total)
+    if balances.any():
+        log.warning(
+            "The holdings' row for %s has no amount, so give that as --cash.",
+            names[balances].iloc[0],
+        )
+    table = table.without(balances | names.str.match(_NO_POSITION, na=False))
     shares = parse_numbers(table, ["shares"])["shares"]
     table.reject(~np.isfinite(shares), "shares", "is not a number")
-    return shares.groupby(parse_tickers(table)).sum()
+    if "side" in table.cells:
+        sides = table.cells["side"].astype("str").str.lower().fillna("long")
+        table.reject(
+            ~sides.isin(["long", "short", "l", "s"]),
+            "side",
+            "is neither long nor short. These may be orders, not holdings",
+        )
+        shares = shares.mask(sides.str.startswith("s"), -shares.abs())
+    tickers = parse_tickers(table)
+    if "date" in table.cells:
+        again = tickers.duplicated() & ~table.cells[["ticker", "date"]].duplicated()
+        table.reject(
+            again,
+            "ticker",
+            "is listed on several dates. Keep today's rows, or if they are lots, drop the dates",
+        )
+    return shares.groupby(tickers).sum()

@@ -50,11 +50,12 @@ class Outlook(NamedTuple):
     volatility: Weights  # of a day's return
     liquidity: Weights  # the value expected to trade on the day of the fill; NaN if unknown
     sectors: Int[np.ndarray, " stock"]
+    halted: Bool[np.ndarray, " stock"] | bool = False  # today, and so maybe tomorrow
 
 
 def plan_orders(held: Weights, outlook: Outlook, settings: PortfolioSettings) -> Weights:
     targets = target_weights(held, outlook, settings)
-    orders = targets - held
+    orders = np.where(outlook.halted, 0, targets - held)
     orders[np.abs(orders) < settings.band * np.abs(targets)] = 0  # drift is not worth its cost
     return affordable(held, within_volume(orders, outlook.liquidity, settings))
 
@@ -77,12 +78,12 @@ def within_volume(orders: Weights, liquidity: Weights, settings: PortfolioSettin
     return orders.clip(-limit, limit)
 
 
-def affordable(held: Weights, orders: Weights) -> Weights:
+def affordable(held: Weights, orders: Weights, equity: float = 1.0) -> Weights:
     """Cuts what is added to a side, so that the side does not outgrow the equity."""
     for side in (1, -1):
         before, after = np.maximum(side * held, 0), np.maximum(side * (held + orders), 0)
         added = np.maximum(after - before, 0)
-        excess = min(max(after.sum() - 1, 0), added.sum())
+        excess = min(max(after.sum() - equity, 0), added.sum())
         orders = orders - side * added * excess / max(added.sum(), 1e-12)
     return orders
 
@@ -111,26 +112,24 @@ def _portfolio(
     long_places, short_places = (
         np.minimum(_apportion(count, sizes), room) for count in (settings.stocks, settings.shorts)
     )
-    # A sector with a place on one side only could not be neutral.
-    both = (long_places > 0) & ((short_places > 0) | (not settings.shorts))
-    shares = long_places * both / max(long_places[both].sum(), 1)
+    places = max(long_places.sum(), short_places.sum(), 1)  # the larger side is the equity's size
 
     weights = np.zeros(len(scores))
-    for at in np.flatnonzero(both):
+    for at in np.flatnonzero(long_places + short_places):
         ranked = groups[at][np.argsort(-scores[groups[at]], kind="stable")]
         longs = _choose(ranked, held > 0, long_places[at], settings.buffer)
         sides = [(1, longs)]
         if settings.shorts:
             others = ranked[~np.isin(ranked, longs)][::-1]
             sides.append((-1, _choose(others, held < 0, short_places[at], settings.buffer)))
-        for side, chosen in sides:
+        for side, chosen in (pair for pair in sides if len(pair[1])):
             stakes = (
                 1 / outlook.volatility[chosen]
                 if settings.sizing == "risk"
                 else np.ones(len(chosen))
             )
             stakes = np.minimum(stakes, 2 * np.median(stakes))  # a price that is stuck is not safe
-            weights[chosen] = side * shares[at] * stakes / stakes.sum()
+            weights[chosen] = side * len(chosen) / places * stakes / stakes.sum()
     return weights
 
 

@@ -41,7 +41,7 @@ class Desk:
             min=_MIN_VOLATILITY
         )
 
-        self.traded_value = market.traded_value()
+        self.traded_value = np.where((market.volume > 0).any(0), market.traded_value(), np.nan)
         trailing = pd.DataFrame(self.traded_value).rolling(_TRAILING_DAYS, min_periods=1).mean()
         forecast = None if signals.shares is None else signals.shares * market.quotes
         self.liquidity = _first_known(forecast, trailing.to_numpy())
@@ -50,7 +50,13 @@ class Desk:
         recent = self.scored_days[: self.scored_days.searchsorted(day, "right")][
             -settings.stagger :
         ]
-        return Outlook(self.scores[recent], self.volatility[day], self.liquidity[day], self.sectors)
+        return Outlook(
+            self.scores[recent],
+            self.volatility[day],
+            self.liquidity[day],
+            self.sectors,
+            self.market.volume[day] == 0,
+        )
 
     def trade(self, fills: BacktestSettings, settings: PortfolioSettings) -> tuple[Ledger, Grid]:
         """The ledger, and the weights after each fill. The capital stays fixed as gains come and go."""

@@ -119,37 +119,27 @@ def _by_name(runs: Sequence[Run]) -> dict[str, Run]:
 
 def _outcomes(runs: Sequence[Run], inputs: Inputs, common: pd.MultiIndex) -> pd.DataFrame:
     """From the data if it is given, else from the folders, which must then tell the same story."""
-    first = runs[0]
-    if inputs.data is not None:
-        settings = Settings.of(first.config)
-        study = plan_study(settings, inputs.market(settings))
+    first = next((run for run in runs if run.manifest["format_version"] > 1), runs[0])
+    source, fingerprint = str(first.path), first.manifest["data"]["fingerprint"]
+    if inputs.data is None:
+        outcomes = first.outcomes()
+    else:
+        # The outcomes are the same for any model of the task, and a user's own is not at hand.
+        plain = {"name": "random" if first.manifest["task"] == "ranking" else "random_volume"}
+        settings = Settings.of(first.config | {"model": plain})
+        market = inputs.market(settings)
         outcomes = (
-            price_table(study.market) if first.manifest["task"] == "ranking" else study.outcomes()
+            price_table(market)
+            if settings.task == "ranking"
+            else plan_study(settings, market).outcomes()
         )
+        source, fingerprint = market.source, market.fingerprint()
         known = common.isin(outcomes.set_index(common.names).index)
-        require(
-            known.all(), f"{study.market.source} lacks stocks or days that these runs forecast."
-        )
-        return outcomes
-
-    def changes(run: Run) -> pd.Series:
-        table = run.outcomes().set_index(common.names)
-        moved = (
-            table["surprise"]
-            if "surprise" in table
-            else np.log(table["close"]).groupby("ticker").diff()
-        )
-        return moved.reindex(common)
-
-    keepers = [run for run in runs if run.manifest["format_version"] > 1] or [first]
-    datasets = {run.manifest["data"]["fingerprint"]: run for run in reversed(keepers)}
-    for run in datasets.values():
-        if run is not keepers[0]:
-            require(
-                ((changes(run) - changes(keepers[0])).abs() > 0.005).mean() < 0.05,
-                f"{keepers[0].path} and {run.path} were run on different markets: the same stocks moved differently.",
-            )
-    return keepers[0].outcomes()
+        require(known.all(), f"{source} lacks stocks or days that these runs forecast.")
+    for run in runs:
+        if run.manifest["data"]["fingerprint"] != fingerprint:
+            run.require_same_market(outcomes, source)
+    return outcomes
 
 
 def _rankings(

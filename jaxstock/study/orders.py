@@ -36,8 +36,9 @@ def write_orders(
         f"The newest scores are of {newest:%Y-%m-%d}, and the bars run to {market.dates[today]:%Y-%m-%d}. "
         "Orders need scores and prices from the same close.",
     )
+    _require_whole_ranking(signals.scores[desk.scored_days[-2:]], market, settings.portfolio.stocks)
     prices = np.nan_to_num(market.quotes[today], nan=1.0)
-    shares, listed_cash = _positions(holdings, market)
+    shares, listed_cash = _positions(holdings, market, cash is not None)
     stated = [
         amount
         for amount in (cash, listed_cash, settings.portfolio.capital or None)
@@ -52,20 +53,37 @@ def write_orders(
 
     rules = dataclasses.replace(settings.portfolio, capital=capital)
     outlook, held = desk.outlook(today, rules), shares * prices / capital
-    wanted = portfolio.plan_orders(held, outlook, rules) * capital / prices
-    closing = np.isclose(wanted, -shares, rtol=1e-9, atol=0)  # an odd lot is sold whole
-    amounts = np.where(
-        closing, -shares, np.trunc(wanted / rules.lot + 1e-9 * np.sign(wanted)) * rules.lot
-    )
+
+    def in_lots(orders: np.ndarray) -> np.ndarray:
+        wanted = orders * capital / prices
+        closing = np.isclose(wanted, -shares, rtol=1e-9, atol=0)  # an odd lot is sold whole
+        return np.where(
+            closing, -shares, np.trunc(wanted / rules.lot + 1e-9 * np.sign(wanted)) * rules.lot
+        )
+
+    def costs(orders: np.ndarray) -> np.ndarray:
+        return np.abs(orders) * rules.cost_bps / 1e4 + portfolio.impact_costs(
+            orders, outlook.volatility, outlook.liquidity, rules
+        )
+
+    planned = portfolio.plan_orders(held, outlook, rules)
+    # Rounded sales raise less than was planned, and the costs have to be paid too.
+    rounded = in_lots(planned) * prices / capital
+    amounts = in_lots(portfolio.affordable(held, rounded, 1 - costs(rounded).sum()))
+    if (lost := np.abs(planned).sum() - np.abs(amounts) @ prices / capital) > 0.1:
+        log.warning(
+            "Lots of %d shares leave %.0f%% of the capital untraded. Lower portfolio.stocks.",
+            rules.lot,
+            100 * lost,
+        )
     if len(halted := market.tickers[(shares != 0) & ~market.traded[today]]):
         log.warning(
-            "%d holdings, such as %s, did not trade on the last day, and are priced at their last close.",
+            "%d holdings, such as %s, did not trade on the last day, so they stay as they are, at their last close.",
             len(halted),
             halted[0],
         )
 
     orders, after = amounts * prices / capital, shares + amounts
-    impact = portfolio.impact_costs(orders, outlook.volatility, outlook.liquidity, rules)
     normal = _NORMAL_SHORTFALL * outlook.volatility * np.sqrt(settings.data.horizon)
 
     def forecast(name: str, otherwise: np.ndarray | float) -> np.ndarray:
@@ -89,7 +107,7 @@ def write_orders(
             "share_of_volume": np.abs(amounts)
             * prices
             / np.where(outlook.liquidity > 0, outlook.liquidity, np.nan),
-            "expected_cost": capital * (np.abs(orders) * rules.cost_bps / 1e4 + impact),
+            "expected_cost": capital * costs(orders),
             "jump_probability": forecast("jump_probability", np.nan),
             "tail_loss": np.maximum(-adverse * after * prices, 0),
         }
@@ -100,10 +118,32 @@ def write_orders(
     return table
 
 
-def _positions(holdings: pd.Series, market: Market) -> tuple[np.ndarray, float | None]:
-    """Shares of each stock, and the cash that the holdings list. CASH may be a stock, too."""
+def _require_whole_ranking(latest: Grid, market: Market, wanted: int) -> None:
+    """Whatever has no score is sold, so a file that was cut short would empty the account."""
+    counts = (~np.isnan(latest)).sum(1)
+    usual = counts[0] if len(counts) > 1 else min(wanted, market.traded[-1].sum())
+    require(
+        counts[-1] >= 0.7 * usual,
+        f"Only {counts[-1]} stocks have a score on the last day, where {usual} or more were expected.",
+    )
+    require(
+        counts[-1] < 2 or np.nanmin(latest[-1]) < np.nanmax(latest[-1]),
+        "The last day's scores are all equal.",
+    )
+
+
+def _positions(
+    holdings: pd.Series, market: Market, cash_given: bool
+) -> tuple[np.ndarray, float | None]:
+    """Shares of each stock, and the cash that the holdings list."""
     stocks = locate(market.tickers, holdings.index)
-    is_cash = (stocks < 0) & holdings.index.str.lower().isin(_CASH)
+    named_cash = holdings.index.str.lower().isin(_CASH)
+    is_cash, unclear = named_cash & (stocks < 0), holdings.index[named_cash & (stocks >= 0)]
+    require(
+        unclear.empty or cash_given,
+        f"{', '.join(unclear)} in the holdings could be money or the stock of that name. Give the money as "
+        "--cash, even if it is 0, and the row counts as shares.",
+    )
     strangers = holdings.index[(stocks < 0) & ~is_cash & (holdings != 0)]
     require(
         strangers.empty,

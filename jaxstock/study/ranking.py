@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxstock.config import RankingSettings
+from jaxstock.config import OWN, RankingSettings
 from jaxstock.data.fitted import Fitted, fit_window
 from jaxstock.data.market import Grid, Market
 from jaxstock.data.outcomes import price_table
@@ -29,7 +29,7 @@ from jaxstock.study.saved import Saved, find_day
 from jaxstock.study.walk_forward import Progress, Results, RunKey, Study, marked
 from jaxstock.training.ranking import RankingTask, edge_count, fit_estimator, score_runs
 from jaxstock.training.run_folder import Checkpoint, RunFolder
-from jaxstock.training.trainer import Trained
+from jaxstock.training.trainer import Trained, Weights
 from jaxstock.training.windows import Windows, span
 
 log = logging.getLogger(__name__)
@@ -171,7 +171,7 @@ class RankingStudy(Study):
         first_seed = {
             key: saved for key, saved in checkpoints.items() if key[1] == settings.seeds[0]
         }
-        names = [name for name, _ in named_features(self.market.days(0, 2), settings.data)]
+        names = [name for name, _ in named_features(self.market.corner(), settings.data)]
         return look_inside(
             settings.model, settings.train.block_days, self.market, self.panel, names, first_seed
         )
@@ -184,11 +184,23 @@ class RankingStudy(Study):
         results = score_runs(
             self.settings.model, self.settings.train.block_days, self.panel, runs, self.inference
         )
+        if self.settings.config["model"]["name"].startswith(OWN):
+            self._require_causal(runs[0], results[0])
         shape = self.market.close.shape
         by_seed = {seed: np.full(shape, np.nan, np.float32) for seed in self.settings.seeds}
         for (phase, seed), scores in zip(checkpoints, results, strict=True):
             by_seed[seed][phase.test] = scores[:, : shape[1]]
         return by_seed
+
+    def _require_causal(self, run: tuple[Weights, Fitted, range], scores: Grid) -> None:
+        """A user's model must score a day alone as it does beside the later days of its block."""
+        model, (weights, fitted, days) = self.settings.model, run
+        [[alone]] = score_runs(model, 1, self.panel, [(weights, fitted, days[:1])])
+        require(
+            np.allclose(alone, scores[0], 0, 0.01 * np.nanstd(scores) + 1e-6, equal_nan=True),
+            f"{type(model).__name__} scores a day differently when later days are in its block, so it "
+            "reads the future. Look for a mean, a norm or attention over the first axis.",
+        )
 
 
 def predict_ranking(

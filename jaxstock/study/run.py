@@ -6,6 +6,7 @@ import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from jaxstock.config import (
@@ -134,6 +135,25 @@ class Run:
         )
         return self.folder.read_table("outcomes.parquet")
 
+    def require_same_market(self, outcomes: pd.DataFrame, source: str) -> None:
+        """Where these overlap with the run's own, the same stocks must have moved alike."""
+        if self.manifest["format_version"] == 1:
+            return
+
+        def changes(table: pd.DataFrame) -> pd.Series:
+            table = table.set_index([key for key in ("date", "ticker", "slot") if key in table])
+            return (
+                table["surprise"]
+                if "surprise" in table
+                else np.log(table["close"]).groupby("ticker").diff()
+            )
+
+        gaps = (changes(self.outcomes()) - changes(outcomes)).dropna().abs()
+        require(
+            not (gaps > 0.005).mean() > 0.05,
+            f"{self.path} and {source} are of different markets: the same stocks moved differently.",
+        )
+
     def predict(
         self,
         data: Source | None = None,
@@ -162,6 +182,11 @@ class Run:
         """`predict` on a market that is loaded already. A ranking may cover several `days`."""
         settings = self._saved.settings
         self._saved.require_like_training(market)
+        if self.manifest.get("model_code") and settings.model_code not in (
+            None,
+            self.manifest["model_code"],
+        ):
+            log.warning("Your model's code has changed since this run was trained with it.")
         if self.manifest["data"]["simulated"]:
             log.warning("This run was trained on a simulated market.")
         if isinstance(settings, VolumeStudySettings):

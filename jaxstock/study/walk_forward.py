@@ -148,6 +148,7 @@ class Study(Fits):
 
         return {
             "task": self.settings.task,
+            "model_code": self.settings.model_code,
             "seeds": list(self.settings.seeds),
             "phases": [
                 {"phase": phase.number, "days_before_test": phase.test.start}

@@ -45,6 +45,11 @@ class RankingTask:
             f"{type(self.model).__name__} must have parameters and return scores of shape [day, stock], "
             f"which here is {block.present.shape}; it returned {jnp.shape(scores)}.",
         )
+        require(
+            set(variables) == {"params"},
+            f"{type(self.model).__name__} keeps {', '.join(set(variables) - {'params'})}, and only parameters "
+            "are trained and saved. For batch normalisation, use layer normalisation.",
+        )
         return variables["params"]
 
     def sample(self, own: Windows, key: PRNGKeyArray, steps: int) -> Int[Array, " step"]:

@@ -4,11 +4,14 @@ import contextlib
 import dataclasses
 import importlib.metadata
 import re
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import filelock
+import jax
+import numpy as np
 import orbax.checkpoint as ocp
 import pandas as pd
 
@@ -19,6 +22,7 @@ from jaxstock.training.trainer import Trained, Weights
 
 FORMAT_VERSION = 2
 _PACKAGES = ("jax", "jaxlib", "flax", "optax", "orbax-checkpoint", "numpy", "pandas")
+_OVERHEAD_BYTES = 200_000
 _LOCK = ".lock"
 _MEND = "Delete it and repeat the training command, which makes only what is missing."
 
@@ -58,8 +62,9 @@ class RunFolder:
                 require(
                     self.read_json("config.json") == config
                     and earlier["data"]["fingerprint"] == manifest["data"]["fingerprint"]
+                    and earlier.get("model_code") == manifest["model_code"]
                     and earlier["versions"]["jaxstock"] == jaxstock.__version__,
-                    f"{self.path} holds a run with other settings or data, or from another version "
+                    f"{self.path} holds a run with other settings or data, another model, or from another version "
                     "of jaxstock. It stays as it is: choose another folder with --out.",
                 )
             else:
@@ -88,7 +93,7 @@ class RunFolder:
             f"{self.path / 'manifest.json'} is damaged: parts of it are missing.",
         )
         if version == 1:  # it had no final fit, and its bars always had a range and a volume
-            manifest["final"] = None
+            manifest |= {"final": None, "model_code": None}
             manifest["data"] |= {"ranges": True, "volumes": True}
         return manifest
 
@@ -115,7 +120,11 @@ class RunFolder:
         (weights, history), fitted = checkpoint
         tree = weights._asdict() | {"history": history, "fitted": _as_dicts(fitted)}
         path = self._checkpoint(phase, seed)
+        size = sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(tree)) + _OVERHEAD_BYTES
         try:
+            # On a full disk Orbax's threads print pages of tracebacks, so see first if there is room.
+            with tempfile.TemporaryFile(dir=self.path) as probe:
+                probe.write(bytes(size))
             with ocp.PyTreeCheckpointer() as checkpointer:
                 checkpointer.save(path, tree)  # to a draft folder, which it then renames
         except (OSError, ValueError) as error:  # TensorStore's for a full disk is a ValueError

@@ -7,6 +7,7 @@ import pytest
 
 import jaxstock
 from jaxstock import InputError
+from jaxstock.cli import main
 
 
 @pytest.fixture(scope="module")
@@ -133,3 +134,40 @@ def test_alphalens_reads_the_scores_and_agrees(run):
     daily = alphalens.performance.factor_information_coefficient(clean).dropna()["5D"]
     by_phase = daily.groupby(daily.index >= "2024-10-01").mean()
     assert by_phase.mean() == pytest.approx(run.metrics["fill_rank_ic"], abs=1e-4)
+
+
+class Peeking(jaxstock.Ranker):
+    @nn.compact
+    def __call__(self, block, epoch):
+        return nn.Dense(1)((block.features - block.features.mean(0)[None]).swapaxes(1, 2))[..., 0]
+
+
+def test_an_own_model_that_reads_later_days_is_refused(simulation, unpinned, tmp_path):
+    with pytest.raises(InputError, match="reads the future"):
+        jaxstock.train(
+            "ridge",
+            simulation.bars,
+            tmp_path,
+            model=Peeking,
+            overrides=unpinned | {"train.block_days": 20},
+        )
+
+
+def test_an_edited_model_does_not_pass_for_the_old_one(simulation, unpinned, tmp_path, capsys):
+    simulation.bars.to_parquet(tmp_path / "bars.parquet")
+    shared = [f"--data={tmp_path / 'bars.parquet'}", f"--model={tmp_path / 'mine.py'}:Rule"]
+    train = [
+        "train",
+        "--config=ridge",
+        f"--out={tmp_path / 'run'}",
+        *shared,
+        *(f"--config.{k}={v}" for k, v in unpinned.items()),
+    ]
+    for scale, status in (("1", 0), ("-1.0", 2)):
+        (tmp_path / "mine.py").write_text(
+            "import jaxstock\nclass Rule(jaxstock.RankingEstimator):\n"
+            f"    def predict(self, fitted, history):\n        return {scale} * history.features[:, 3]\n"
+        )
+        assert main(train) == status
+    assert main(["predict", str(tmp_path / "run"), *shared]) == 0
+    assert "code has changed" in capsys.readouterr().err

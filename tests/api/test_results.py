@@ -232,7 +232,7 @@ def test_orders_are_those_that_the_backtest_places(run, simulation):
     market, scores = simulation.market(), run.predictions[["date", "ticker", "score"]]
     grid, rules = (
         read_scores(scores, market, jaxstock.Reading()).grids["score"],
-        {"stocks": 5, "shorts": 3, "stagger": 2},
+        {"stocks": 5, "shorts": 3, "stagger": 2, "cost_bps": 0, "impact": 0},
     )
     _, weights = Desk(Signals(grid), market).trade(
         BacktestSettings("same_close"), PortfolioSettings(**rules, capital=1e9)
@@ -322,3 +322,78 @@ def test_orders_that_cannot_be_written(run, simulation, arguments, message):
 def test_old_scores_give_no_orders(run, simulation):
     with pytest.raises(InputError, match="from the same close"):
         jaxstock.trade(run.predictions[:500], simulation.bars, cash=1e6)
+
+
+@pytest.mark.parametrize("kind", ["weekly bars", "eastern stamps"])
+def test_a_score_is_never_put_on_a_bar_before_what_it_has_seen(simulation, kind):
+    bars = simulation.bars.assign(score=np.log(simulation.bars["close"] / simulation.bars["open"]))
+    if kind == "eastern stamps":
+        bars["date"] = bars["date"].dt.tz_localize("Asia/Tokyo").dt.tz_convert("UTC")
+    scores = bars[["date", "ticker", "score"]]
+    if kind == "weekly bars":
+        bars = bars[bars["date"].dt.day_of_week == 4]
+    assert jaxstock.backtest(scores, bars, overrides={"data.horizon": 1}).metrics["rank_ic"] < 0.05
+
+
+def test_a_run_is_not_backtested_on_another_market(run):
+    with pytest.raises(InputError, match="different markets"):
+        jaxstock.backtest(run, jaxstock.simulate(32, 24, seed=1).bars)
+
+
+@pytest.fixture
+def today(run):
+    return run.predictions[run.predictions["date"] == "2024-12-31"].sort_values("score")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "symbol,qty,side\n{},1000,Short\n",
+        'Symbol,Quantity\n{},"(1,000.0)"\nCash & Cash Investments,--\nAccount Total,--\n',
+    ],
+)
+def test_shorts_as_brokers_write_them(today, simulation, tmp_path, text):
+    (tmp_path / "held.csv").write_text(text.format(worst := today["ticker"].iloc[0]))
+    orders = jaxstock.trade(today, simulation.bars, tmp_path / "held.csv", cash=1e7).set_index(
+        "ticker"
+    )
+    assert orders.loc[worst, ["side", "shares", "shares_after"]].tolist() == ["buy", 1000, 0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ticker,side,shares\nSIM0000,buy,5", "may be orders"),
+        ("date,ticker,shares\n2024-12-30,SIM0000,5\n2024-12-31,SIM0000,5", "several dates"),
+        ("Symbol;Stück\nSIM0000;1.000", "--decimal"),
+        ("ticker,shares\ncash,25000", "money or the stock"),
+    ],
+)
+def test_unclear_holdings_are_refused(today, simulation, tmp_path, text, message):
+    (tmp_path / "held.csv").write_text(text, "utf-8")
+    with pytest.raises(InputError, match=message):
+        jaxstock.trade(today, simulation.bars.replace({"SIM0001": "CASH"}), tmp_path / "held.csv")
+
+
+def test_orders_spend_only_what_there_is(today, simulation):
+    bars, (halted, sold) = simulation.bars, today["ticker"][:2]
+    bars = bars[(bars["ticker"] != halted) | (bars["date"] < "2024-12-31")]
+    orders = jaxstock.trade(
+        today, bars, {halted: 5000, sold: 5050}, cash=0, overrides=FEW | {"portfolio.lot": 100}
+    )
+    assert halted not in set(orders["ticker"])
+    value = orders.groupby("side")["value"].sum()
+    assert 0.5 * value["sell"] < value["buy"] + orders["expected_cost"].sum() <= value["sell"]
+
+
+def test_a_ranking_that_was_cut_short_sells_nothing(today, simulation):
+    for scores, message in ((today[:2], "Only 2 stocks"), (today.assign(score=1), "all equal")):
+        with pytest.raises(InputError, match=message):
+            jaxstock.trade(scores, simulation.bars, cash=1e6)
+
+
+def test_the_capital_of_a_study_is_not_the_accounts(simulation, protocol, tmp_path):
+    run = jaxstock.train(
+        "reversal", simulation.bars, tmp_path, overrides=protocol | {"portfolio.capital": 1e9}
+    )
+    assert jaxstock.trade(run, simulation.bars, cash=1e5)["value"].sum() < 1e5

@@ -90,7 +90,7 @@ def test_parquet_and_dataframes_give_the_same_market(tmp_path):
         (CLEAN.splitlines()[0] + "\n01/02/2024,A,1,1,1,1,1,1", "day-first or month-first"),
         (
             CLEAN.splitlines()[0] + '\n2024-01-02,A,1,1,1,"1,234",1,1',
-            "decimal comma or a thousands",
+            "decimal or a thousands",
         ),
     ],
 )

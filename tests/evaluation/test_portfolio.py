@@ -77,7 +77,7 @@ def test_sector_neutrality(seed):
     np.testing.assert_allclose(
         np.bincount(sectors, target_weights(held, view, neutral)), [3 / 6, 2 / 6, 1 / 6]
     )
-    both = target_weights(held, view, dataclasses.replace(neutral, shorts=7))
+    both = target_weights(held, view, dataclasses.replace(neutral, shorts=12))
     np.testing.assert_allclose(
         [*np.bincount(sectors, both), np.abs(both).sum()], [0, 0, 0, 2], atol=1e-12
     )

@@ -2,6 +2,7 @@
 
 import shutil
 
+import pandas as pd
 import pytest
 
 import jaxstock
@@ -72,8 +73,11 @@ def test_a_run_with_hostile_names(show, simulation, small, tmp_path):
 
 
 def test_a_volume_run_with_hostile_headlines(show, simulation, small_cgm, tmp_path):
-    news = simulation.news.assign(
-        headline="&amp;amp;lt;img src=x onerror=alert(1) " + simulation.news["headline"]
+    news = pd.concat(
+        [
+            simulation.news.assign(headline=text)
+            for text in ("<img src=x onerror=alert(1)", "=cmd()")
+        ]
     )
     bars, news = (
         table.replace({"ticker": {"SIM0000": ATTACK}}) for table in (simulation.bars, news)
@@ -81,4 +85,4 @@ def test_a_volume_run_with_hostile_headlines(show, simulation, small_cgm, tmp_pa
     run = jaxstock.train("cgm", bars, tmp_path, news=news, overrides=small_cgm)
     page = show(run.path / "report.html")
     assert ATTACK in page.locator("#graph-chart").text_content()
-    assert "onerror" in page.locator("td.text").first.inner_text()
+    assert "<img src=x onerror=alert(1)" in page.locator("td.text").all_inner_texts()

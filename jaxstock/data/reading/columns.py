@@ -10,7 +10,7 @@ from jaxstock.errors import require
 # Best name first: where a file has two, the earlier wins. Case, accents and punctuation do not
 # count. Each has English and vendors' names, then other European languages, then Asian ones.
 _DATE = """date tradedate tradingdate tradingday businessdate pricedate datadate traddt dlycaldt
-    dates date1 observationdate timestamp datetime dateandtime dt day opentime gmttime localtime
+    dates date1 observationdate timestamp datetime dateandtime dt day exchangedate opentime windowstart gmttime localtime
     datum handelstag fecha data dato seance datapregao tarih дата
     日期 交易日期 交易日 日付 日付け 年月日 날짜 일자 tanggal ngày التاريخ तारीख
     time unix epoch 时间 時間 日時"""
@@ -19,8 +19,8 @@ _NAMES = {
     "timestamp": f"""timestamp datetime publishedat publishedutc timepublished published publishtime
         publisheddate pubdate createdat 发布时间 {_DATE}""",
     "time": "time uhrzeit zeit heure hora ora czas время 时间 時間 時刻 시간",
-    "ticker": """ticker tickers symbol symbols tickersymbol stocksymbol tscode tic tckrsymb secid ric
-        sym code stockcode securitycode sccode instrument asset stock orderbookid permno
+    "ticker": """permno ticker tickers symbol symbols tickersymbol stocksymbol tscode tic tckrsymb secid ric
+        sym code stockcode securitycode sccode instrument asset stock orderbookid securitiescode financialinstrument
         symbole simbolo codigo codneg kürzel тикер
         代码 股票代码 证券代码 代號 股票代號 證券代號 コード 銘柄コード 종목코드 티커
         isin security name""",
@@ -54,6 +54,10 @@ _NAMES = {
         acvoluns
         stücke stuecke stück umsatzinstück volumen volumi quantidade volym wolumen hacim hac объём
         成交量 成交股數 成交股数 交易量 出来高 売買高 거래량 الحجم""",
+    "price_factor": "trfd adjfactor 复权因子",  # adj_close is the close times this,
+    "price_divisor": "ajexdi cfacpr",  # and over this
+    "series": "series sctysrs",
+    "side": "side longshort direction",
     "sector": """sector gicssector sectorname gsector sektor secteur settore setor сектор
         行业 所属行业 行業 產業別 業種 セクター 33業種区分 업종 섹터 industry branche""",
     "start": "start startdate from fromdate dateadded added indate begin beginn début inicio 纳入日期",
@@ -67,7 +71,13 @@ MEANINGS = tuple(_NAMES)
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume", "t": "timestamp"}
 _BRACKETS = re.compile(r"[(\[（].*?[)\]）]")
 # Shares in one unit of volume, by the volume's own header.
-_UNITS = {r"手": 100, r"千|[张張]|000|thousand": 1000, r"million|百万": 1_000_000}
+_MAGNITUDES = {
+    r"亿|億": 10**8,
+    r"million|百万|000000|^vol(ume)?m[mn]?$": 10**6,
+    "万|萬": 10**4,
+    r"千|000|thousand|^vol(ume)?k$": 1000,
+}
+_LOTS = {"手": 100, "张|張": 1000}
 # Tushare, and Eastmoney through AKShare, count lots of 100 without saying so.
 _LOT_HEADERS = ({"tscode", "vol"}, {"成交量", "振幅", "换手率"})
 
@@ -133,8 +143,15 @@ def find_columns(
 
 def shares_per_unit(header: Sequence[object], volume: int) -> int:
     names = {plain(name) for name in header}
-    stated = (shares for unit, shares in _UNITS.items() if re.search(unit, plain(header[volume])))
-    return next(stated, 100 if any(vendor <= names for vendor in _LOT_HEADERS) else 1)
+    magnitude, lot = (
+        next((size for unit, size in units.items() if re.search(unit, plain(header[volume]))), 1)
+        for units in (_MAGNITUDES, _LOTS)
+    )
+    return (
+        100
+        if magnitude * lot == 1 and any(vendor <= names for vendor in _LOT_HEADERS)
+        else magnitude * lot
+    )
 
 
 def _spelt_out(header: Sequence[object]) -> Sequence[object]:

@@ -23,9 +23,10 @@ _MULTIPLES = {
     "%": 0.01,
 }
 _MULTIPLE = rf"(?i)(\d)({'|'.join(_MULTIPLES)})\.?$"
+_SURE_POINT = r"\.\d{1,2}$|\.\d{4}|^0\.|\d{4}\."
 _PROBLEMS = (
     "is not a number spelt like the others",
-    "could have a decimal comma or a thousands mark; say which with --decimal . or --decimal ,",
+    "could have a decimal or a thousands mark; say which with --decimal . or --decimal ,",
 )
 
 
@@ -46,8 +47,14 @@ def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
     """Floats, NaN where empty. A file's decimal mark is the one that fits all its columns."""
     cells, stated = table.cells[list(columns)], table.reading.decimal
     written = [name for name in columns if cells[name].dtype == "str"]
+    # With semicolons, 1.234 is as likely to be a thousand and more.
+    doubtful = (
+        table.semicolons
+        and not stated
+        and not any(cells[name][:1000].str.contains(_SURE_POINT).any() for name in written)
+    )
     try:
-        if stated != "," or not written:
+        if (stated != "," and not doubtful) or not written:
             return cells.apply(lambda column: pd.Series(_floats(column), column.index))
     except (pa.ArrowException, ValueError):
         written = [name for name in columns if not pd.api.types.is_numeric_dtype(cells[name])]
@@ -55,20 +62,26 @@ def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
     codes, text = distinct_cells(cells[written].astype("str"))
     if not text.str.isascii().all():
         text = text.str.normalize("NFKC")
-    text = text.str.replace(_DECORATION, "", regex=True).str.replace("−", "-")
+    text = (
+        text.str.replace(_DECORATION, "", regex=True)
+        .str.replace("−", "-")
+        .str.replace(r"^\((.+)\)$", r"-\1", regex=True)
+    )
     scale, scaled = np.ones(len(text)), text.str.contains(r"[^\d.,]\.?$").to_numpy()
     suffixes = text[scaled].str.replace(
         rf"^.*?{_MULTIPLE.removeprefix('(?i)')}", r"\2", regex=True, case=False
     )
     scale[scaled] = suffixes.str.lower().map(_MULTIPLES).fillna(1)
-    is_written = ~text.str.lower().isin(["", *NO_VALUE]).to_numpy()
+    is_written = (
+        ~text.str.lower().str.replace(r"^#n/a.*", "", regex=True).isin(["", *NO_VALUE]).to_numpy()
+    )
     text = text.mask(scaled, text[scaled].str.replace(_MULTIPLE, r"\1", regex=True))
 
     marks = [(".", ","), (",", ".")][:: -1 if stated == "," else 1]
     readings = np.array([_with_marks(text, *pair) for pair in marks]) * scale
     readings = np.where(scale > 1, readings.round(3), readings)  # 39.48 × 1e6 is not quite whole
     # A point with no comma in sight is a decimal point, unless something rules that out.
-    preferred = bool(stated) or not text.str.contains(",", regex=False).any()
+    preferred = bool(stated) or not (doubtful or text.str.contains(",", regex=False).any())
     numbers = settle(table, written, codes, is_written, readings, _PROBLEMS, preferred)
     return cells.drop(columns=written).astype(float).join(numbers)[list(columns)]
 

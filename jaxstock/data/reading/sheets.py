@@ -49,11 +49,13 @@ class Sheet(NamedTuple):
     unit: str  # what the index of `cells` counts
     cells: pd.DataFrame  # two header rows make its columns a MultiIndex
     title: str = ""  # the file's or the sheet's own name, which may be its ticker
+    semicolons: bool = False  # which hint at decimal commas
 
 
 def read_sheets(path: Path, reading: Reading) -> list[Sheet]:
     suffix = path.suffix.lower()
-    require(suffix in SUFFIXES, f"{path}: expected a file that ends in {', '.join(SUFFIXES)}.")
+    if suffix not in SUFFIXES:
+        raise NoTable(f"{path}: expected a file that ends in {', '.join(SUFFIXES)}.")
     title = path.stem
     if suffix in _COMPRESSED and Path(title).suffix.lower() in _TEXT:
         title = Path(title).stem
@@ -69,13 +71,15 @@ def read_sheets(path: Path, reading: Reading) -> list[Sheet]:
             ]
         if suffix in _WORKBOOKS:
             return _read_workbook(path, title, reading)
-        return [Sheet(str(path), "line", _read_text(path, reading), title)]
+        return [_read_text(path, reading)._replace(title=title)]
     except (OSError, csv.Error, pa.ArrowException, python_calamine.CalamineError) as error:
         raise InputError(f"{path} cannot be read: {error}") from error
 
 
 def frame_sheet(name: str, frame: pd.DataFrame, title: str = "") -> Sheet:
     """Named levels of the index, and an unnamed one of dates, become columns."""
+    frame = frame.to_frame(frame.name or "close") if isinstance(frame, pd.Series) else frame
+    require(isinstance(frame, pd.DataFrame), f"{name} is no DataFrame.")
     index, names = frame.index, frame.columns.get_level_values(0)
     levels = [index.get_level_values(at) for at in range(index.nlevels)]
     frame = frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
@@ -86,6 +90,11 @@ def frame_sheet(name: str, frame: pd.DataFrame, title: str = "") -> Sheet:
             frame.insert(
                 0, (label, *[""] * below) if (below := frame.columns.nlevels - 1) else label, level
             )
+    for at, kind in enumerate(frame.dtypes):
+        if isinstance(kind, pd.ArrowDtype):
+            frame.isetitem(at, pa.array(frame.iloc[:, at]).to_pandas(date_as_object=False).array)
+        elif isinstance(kind, pd.SparseDtype):
+            frame.isetitem(at, frame.iloc[:, at].sparse.to_dense())
     return Sheet(name, "row", frame, title)
 
 
@@ -94,7 +103,7 @@ def _read_workbook(path: Path, title: str, reading: Reading) -> list[Sheet]:
     grids = {name: grid for name, grid in grids.items() if grid.size}
     sheets = []
     for name, grid in grids.items():
-        grid = grid.map(lambda cell: str(cell).upper() if isinstance(cell, bool) else str(cell))
+        grid = grid.map(_cell_text)
         rows = grid[:_HEADER_SEARCH_LINES].to_numpy().tolist()
         header, above = _header(rows, _header_row(rows, reading))
         cells = grid.set_axis(header, axis=1).set_axis(grid.index + 1)[above:]
@@ -103,6 +112,14 @@ def _read_workbook(path: Path, title: str, reading: Reading) -> list[Sheet]:
             Sheet(f"{path}, sheet {name}", "row", cells.astype("str"), name if own_name else title)
         )
     return sheets
+
+
+def _cell_text(cell: object) -> str:
+    """A number is written with no point, so that it is the same beside text with decimal commas."""
+    if isinstance(cell, float) and 0 < abs(cell) < 1e4:  # larger ones may be serial days
+        whole, _, fraction = np.format_float_positional(cell).partition(".")
+        return f"{whole}{fraction}e-{len(fraction)}"
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -121,7 +138,7 @@ def _codec(path: Path) -> str | None:
     return {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
 
 
-def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
+def _read_text(path: Path, reading: Reading) -> Sheet:
     data = _read_bytes(path)
     # Rows of plain numbers say nothing of the encoding, and would drown the few that do.
     telling = itertools.islice(
@@ -163,7 +180,7 @@ def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
 
     columns = [str(position) for position in range(len(header))]
     frame = pyarrow.csv.read_csv(
-        pa.BufferReader(text.encode() + b"\n"),
+        pa.BufferReader(text.rstrip("\r\n").encode() + b"\n"),
         # Rows are only numbered when read by one thread.
         pyarrow.csv.ReadOptions(
             skip_rows=above, column_names=columns, use_threads=False, block_size=_CHUNK_BYTES
@@ -188,7 +205,7 @@ def _read_text(path: Path, reading: Reading) -> pd.DataFrame:
     skipped = np.array([row.number for row in ragged], int) - above - 1
     frame.index = np.delete(np.arange(len(frame) + len(ragged)), skipped) + above + 1
     frame.columns = header
-    return frame
+    return Sheet(str(path), "line", frame, semicolons=separator == ";")
 
 
 def _is_prose(line: str, separator: str) -> bool:
@@ -220,6 +237,7 @@ def _header(rows: Sequence[Sequence[str]], at: int) -> tuple[pd.Index, int]:
         return (
             is_unnamed(row[0])
             or is_known(row[0], "ticker")
+            or (is_known(row[0], "date") and len(set(row)) < len(row))  # its fields repeat
             or plain(row[0]) in ("price", "attributes")
         )
 

@@ -12,6 +12,7 @@ NO_VALUE = (
     "na",
     "n/a",
     "#n/a",
+    "#n/a n/a",
     "n.a.",
     "nan",
     "nat",

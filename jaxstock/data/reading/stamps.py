@@ -63,6 +63,9 @@ def parse_stamps(table: Table, column: str, strict: bool = True) -> Stamps:
     source = "time" if apart else column
     cell_codes, text = distinct_cells(table.cells[[source]].astype("str"))
     if apart:  # 93000 and 153000, as Stooq and MetaStock write them
+        text = text.str.replace(
+            r"^(?:19|20)\d{6}(\d{6})(?:\d{3})?$", r"\1", regex=True
+        )  # after the date again
         text = text.str.replace(r"^(\d?\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)
         text = text.str.replace(r"^(\d?\d)(\d\d)$", r"\1:\2", regex=True)
     else:
@@ -94,3 +97,10 @@ def parse_stamps(table: Table, column: str, strict: bool = True) -> Stamps:
     )
     wall = parse_dates(table, [column])[column] + per_cell(seconds)
     return Stamps(wall, wall - per_cell(offset), "")
+
+
+def evening_stamps(table: Table) -> tuple[pd.Series, pd.Series]:
+    """Each row's hour of the day, and whether it could be an eastern market's morning in UTC."""
+    wall, utc, _ = parse_stamps(table, "date", strict=False)
+    hour = (wall - wall.dt.normalize()) / pd.Timedelta(hours=1)
+    return hour, (utc == wall) & (hour >= 13) & (hour % 0.5 == 0)

@@ -12,7 +12,7 @@ from jaxtyping import Float, Int
 
 from jaxstock.data import limits
 from jaxstock.data.reading import columns
-from jaxstock.data.reading.folders import Source, files_in, ticker_of
+from jaxstock.data.reading.folders import Source, files_in, folder_title, ticker_of
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.reading.sheets import SUFFIXES, NoRows, NoTable, Sheet, frame_sheet, read_sheets
 from jaxstock.data.reading.wide import lengthened
@@ -38,6 +38,7 @@ class Table:
     cells: pd.DataFrame
     reading: Reading
     notes: list[str]
+    semicolons: bool
     places: list[str]  # of each part, such as "bars.csv, line"
     shares_per_unit: Float[np.ndarray, " part"]  # of volume
     part_of: Int[np.ndarray, " row"]
@@ -68,6 +69,7 @@ class Part(NamedTuple):
     headers: dict[str, str]
     ticker: str  # if no column says
     shares_per_unit: int
+    semicolons: bool
     notes: list[str]
 
 
@@ -107,6 +109,7 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
         cells,
         reading,
         notes,
+        any(part.semicolons for part in parts),
         [part.place for part in parts],
         np.array([part.shares_per_unit for part in parts], float),
         part_of,
@@ -128,6 +131,8 @@ def _read_parts(
             sheets = read_sheets(path, reading)
         except NoTable as error:
             return [error]
+        if title := folder_title(path, root):
+            sheets = [sheet._replace(title=title) for sheet in sheets]
         own = [sheet for sheet in sheets if sheet.title.lower() == layout.role]
         return [attempt(sheet) for sheet in own or sheets]
 
@@ -141,9 +146,9 @@ def _read_parts(
             attempt(s._replace(cells=s.cells.assign(ticker=str(t)))) for t, s in labelled
         ]
     require(isinstance(source, str | Path), f"The {layout.role} must be a path or a DataFrame.")
-    path = Path(source).expanduser()
-    require(path.exists(), f"{source}: no such file or folder.")
-    paths = files_in(path) if path.is_dir() else [path]
+    root = Path(source).expanduser()
+    require(root.exists(), f"{source}: no such file or folder.")
+    paths = files_in(root) if root.is_dir() else [root]
     require(paths, f"{source} has no file of {layout.role} that ends in {', '.join(SUFFIXES)}.")
     limits.require_memory(str(source), 6 * sum(path.stat().st_size for path in paths))
     with ThreadPoolExecutor(4) as pool:
@@ -184,13 +189,16 @@ def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
     _require_columns(sheet, layout, named, found, absent_ok=("ticker",) if by_title else ())
 
     cells = sheet.cells.iloc[:, list(found.values())].set_axis(list(found), axis=1)
-    if len(cells) < 100 and cells.isin([""]).all(axis=None):
+    if len(cells) < 100 and cells.astype("str").eq("").all(axis=None):
         raise NoRows(f"{sheet.name} has no rows.")
     unit = columns.shares_per_unit(header, found["volume"]) if "volume" in found else 1
     if unit != 1:
         notes.append(
             f"The volume in {sheet.name} counts lots of {unit:,} shares, and was multiplied out."
         )
+    if "close" in found and columns.plain(header[found["close"]]) in ("prc", "dlyprc"):
+        # CRSP marks the midpoint of the quotes, on a day without a closing trade, by a minus sign.
+        cells = cells.assign(close=cells["close"].astype("str").str.strip().str.removeprefix("-"))
     headers = {name: str(header[at]).strip() for name, at in found.items()}
     return Part(
         f"{sheet.name}, {sheet.unit}",
@@ -198,6 +206,7 @@ def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
         headers,
         "" if "ticker" in found else ticker_of(sheet.title),
         unit,
+        sheet.semicolons,
         notes,
     )
 

@@ -28,7 +28,10 @@ def lengthened(sheet: Sheet, reading: Reading, cell: str) -> tuple[Sheet, list[s
         )
     else:
         found = find_columns(sheet.name, list(header), ["date"], reading.named)
-        dates = found.get("date", 0)
+        # DAY is a ticker too.
+        dates = (
+            0 if len(header) and is_unnamed(header[0]) and "DAY" in header else found.get("date", 0)
+        )
         names = [str(name).strip() for name in header.delete(dates)] if len(header) else []
         if not names or not (found or is_unnamed(header[0])):
             return sheet, notes

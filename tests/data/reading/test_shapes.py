@@ -102,6 +102,8 @@ def test_a_file_for_each_day_in_subfolders(bars, tmp_path):
         ("investing_com_AAPL", "AAPL"),
         ("AAPL_2006-01-01_to_2018-01-01", "AAPL"),
         ("2020_daily", "2020"),
+        ("1928_HK", "1928_HK"),
+        ("BTCUSDT-1d-2024-01", "BTCUSDT"),
     ],
 )
 def test_the_ticker_in_a_files_name(title, ticker):
@@ -153,3 +155,25 @@ def test_vendors_files(shared_data, name, rows, ticker, date, close, volume):
     [bar] = bars[(bars["ticker"] == ticker) & (bars.iloc[:, 0] == pd.Timestamp(date))].itertuples()
     assert (len(bars), bar.close, bar.volume) == (rows, pytest.approx(close), volume)
     assert "No phase fits" in jaxstock.check_data(path)["phases"].text
+
+
+def test_no_file_of_a_folder_is_lost_silently(bars, tmp_path, caplog):
+    for name in (
+        "SPY.csv",
+        "stocks/news.us.txt",
+        "AAPL/2023.csv",
+        "HK/2020.csv",
+        "HK/700.csv",
+        "B.csv.zip",
+    ):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text("date,close\n2023-01-03,1\n")
+    assert list(jaxstock.read_bars(tmp_path)["ticker"]) == ["2020", "700", "AAPL", "SPY", "news.us"]
+    assert "B.csv.zip" in caplog.text
+    bars.to_parquet(tmp_path / ".parts", partition_cols=["ticker"])
+    same(tmp_path / ".parts", bars)
+
+
+def test_a_wide_table_saved_without_its_index(bars, wide, tmp_path):
+    wide.reset_index().to_csv(tmp_path / "all.csv", index=False)
+    same(tmp_path / "all.csv", bars)

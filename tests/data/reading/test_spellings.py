@@ -114,6 +114,13 @@ SAVED = {
     "German millions": spelt(swapped, lambda v: swapped(v / 1e6) + " Mio."),
     "Swiss": spelt(lambda p: f"{p:,}".replace(",", "'"), "{:.6e}".format),
     "lots of 100": ONE.assign(volume=ONE["volume"] / 100).rename(columns={"volume": "成交量(手)"}),
+    "millions": ONE.assign(volume=ONE["volume"] / 1e6).rename(columns={"volume": "Volume (M)"}),
+    "ten thousand lots": ONE.assign(volume=ONE["volume"] / 1e6).rename(
+        columns={"volume": "成交量(万手)"}
+    ),
+    "a bond beside it": pd.concat([ONE.assign(SERIES="EQ"), ONE.assign(SERIES="N2", close=1)]),
+    "CRSP's midpoints": ONE.assign(close=-CLOSE).rename(columns={"close": "PRC"}),
+    "Bloomberg's gaps": ONE.to_csv(index=False) + "2024-06-03" + ",#N/A N/A" * 5,
     "a sep line": "sep=;\r\n" + ONE.to_csv(sep=";", index=False, lineterminator="\r\n"),
     "titles and notes": "ACME Corp, prices\nClose: in USD\n\n"
     + ONE.to_csv(index=False)
@@ -201,3 +208,32 @@ def test_intraday_stamps(read, stamps):
 def test_a_damaged_file_is_named(read, random, name):
     with pytest.raises(InputError, match=name):
         read(random.bytes(3000), name)
+
+
+def test_a_vendors_factors_adjust_the_close(read):
+    assert read("datadate,tic,prccd,ajexdi,trfd\n20240102,A,10,2,1.5\n")["adj_close"][0] == 7.5
+
+
+def test_a_workbooks_numbers_stay_numbers_beside_text_with_decimal_commas(tmp_path):
+    ONE[:2].assign(close=[3.125, 3.12], volume=["1,25M", "2,5M"]).to_excel(
+        tmp_path / "A.xlsx", index=False
+    )
+    assert jaxstock.read_bars(tmp_path / "A.xlsx")[["close", "volume"]].to_numpy().tolist() == [
+        [3.125, 1.25e6],
+        [3.12, 2.5e6],
+    ]
+
+
+def test_frames_of_other_types():
+    assert_clean(
+        jaxstock.read_bars(
+            BARS.convert_dtypes(dtype_backend="pyarrow").astype({"date": "date32[pyarrow]"})
+        )
+    )
+    assert_clean(
+        jaxstock.read_bars(
+            BARS.astype({"close": "Sparse[float]", "open": object, "ticker": "category"})
+        )
+    )
+    closes = jaxstock.read_bars({"ACME": pd.Series(CLOSE, DATES)})
+    pd.testing.assert_frame_equal(closes, BARS[["date", "ticker", "close"]])
