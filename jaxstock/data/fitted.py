@@ -7,7 +7,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
 from jaxstock.data.market import Market, Mask
-from jaxstock.data.panel import DataSettings, Panel, pad_stocks
+from jaxstock.data.padding import pad_stocks
+from jaxstock.data.panel import DataSettings, Panel
 from jaxstock.data.relations import (
     STAND_IN_SECTORS,
     lead_lag_groups,

@@ -1,7 +1,6 @@
 """The one unscaled panel that all runs share."""
 
 import dataclasses
-import math
 import zlib
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
@@ -12,12 +11,10 @@ from jaxtyping import Bool, Float, UInt32
 
 from jaxstock.data import features, limits
 from jaxstock.data.market import Grid, Market, lagged
+from jaxstock.data.padding import fill_features, pad_stocks, padded_empty, padded_floats
 from jaxstock.data.ranks import daily_ranks
 from jaxstock.errors import require, require_at_least, require_choice
 
-# Absent stocks fill the stock axis to a multiple of this, so that no loop has a scalar tail.
-_VECTOR_LANES = 16
-_ALIGNMENT = 64  # bytes
 _WORKING_BYTES = 300  # for each day and stock, besides the panel
 
 
@@ -122,17 +119,12 @@ def build_panel(market: Market, settings: DataSettings) -> Panel:
 def stacked(
     grids_of: Callable[[Market], Iterable[np.ndarray]], market: Market, kind: type
 ) -> Float[np.ndarray, "day feature stock"]:
-    """Written one at a time into an array that the CPU devices can share without a copy."""
-    count = sum(1 for _ in grids_of(market.corner()))
-    days, stocks = market.close.shape
-    shape = days, count, stocks + -stocks % _VECTOR_LANES
-    size = math.prod(shape) * np.dtype(kind).itemsize
-    limits.require_memory(market.source, size + _WORKING_BYTES * days * stocks)
-    spare = np.empty(size + _ALIGNMENT, np.uint8)
-    panel = spare[-spare.ctypes.data % _ALIGNMENT :][:size].view(kind).reshape(shape)
-    panel[:, :, stocks:] = np.nan
-    for position, grid in enumerate(grids_of(market)):
-        panel[:, position, :stocks] = grid
+    count, (days, stocks) = sum(1 for _ in grids_of(market.corner())), market.close.shape
+    limits.require_memory(
+        market.source, (count * np.dtype(kind).itemsize + _WORKING_BYTES) * days * stocks
+    )
+    panel = padded_empty((days, count, stocks), kind, np.nan)
+    fill_features(panel, grids_of(market), stocks)
     return panel
 
 
@@ -145,12 +137,3 @@ def stock_ids(market: Market) -> UInt32[np.ndarray, " stock"]:
     return pad_stocks(
         np.array([zlib.crc32(name.encode()) for name in market.tickers], np.uint32), 0
     )
-
-
-def pad_stocks(array: np.ndarray, fill: float) -> np.ndarray:
-    padding = [(0, 0)] * (array.ndim - 1) + [(0, -array.shape[-1] % _VECTOR_LANES)]
-    return np.pad(array, padding, constant_values=fill)
-
-
-def padded_floats(grid: np.ndarray) -> np.ndarray:
-    return pad_stocks(grid.astype(np.float32), np.nan)

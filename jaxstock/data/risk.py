@@ -10,7 +10,8 @@ from jaxtyping import Bool, Float
 from jaxstock.data.features import MONTH, QUARTER, YEAR, trailing, weeks_earlier
 from jaxstock.data.fitted import Scaling, fit_scaling, jump_threshold
 from jaxstock.data.market import Market, Mask
-from jaxstock.data.panel import pad_stocks, padded_floats, stacked
+from jaxstock.data.padding import pad_stocks, padded_floats
+from jaxstock.data.panel import stacked
 
 RISK_LOOKBACK = YEAR + MONTH + 10
 

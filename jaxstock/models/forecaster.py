@@ -85,6 +85,7 @@ class Estimator:
 
     reads_news: ClassVar[bool] = False
     reads_context: ClassVar[bool] = False
+    reads_text: ClassVar[bool] = False  # the headlines themselves, not only their counts
 
     def fit(self, rows: Rows, seed: int) -> dict[str, np.ndarray]:
         """What to save. Only arrays, so that loading a run executes nothing."""

@@ -1,5 +1,6 @@
 """Aggregation over a graph with several relations: Â = D^(-1/2) A D^(-1/2) of CGM's (3)."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,11 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxstock.ops.lanes import stored
+
 Messages = Float[Array, "channel relation stock"]
 Aggregator = Callable[[Messages], Float[Array, "channel stock"]]
 
 # A matrix product does this many multiplications in the time that one edge is gathered.
-DENSE_ADVANTAGE = 32
+DENSE_ADVANTAGE = 16
+_SLOTS_AT_ONCE = 32
 
 
 class Graph(NamedTuple):
@@ -29,7 +33,7 @@ class Graph(NamedTuple):
 def aggregator(graph: Graph, present: Bool[Array, " stock"]) -> Aggregator:
     """Gives the map from each relation's messages M_r to Σ_r Â_r M_r, among present stocks.
 
-    A small or crowded graph becomes a dense matrix. A sparse one uses `segment_sum`.
+    A small or crowded graph becomes a dense matrix. A sparse one gathers each stock's neighbours.
     """
     chex.assert_equal_shape(graph)
     relations, slots, stocks = graph.weights.shape
@@ -43,10 +47,46 @@ def aggregator(graph: Graph, present: Bool[Array, " stock"]) -> Aggregator:
         matrices = matrices.at[relation, graph.neighbours, receiver].add(weights)
         return lambda messages: messages.reshape(len(messages), -1) @ matrices.reshape(-1, stocks)
 
-    def aggregate(messages: Messages) -> Array:
-        arriving = messages[:, relation.ravel(), graph.neighbours.ravel()].T * weights.reshape(
-            -1, 1
-        )
-        return jax.ops.segment_sum(arriving, receiver.ravel(), stocks).T
+    return functools.partial(_gathered, *stored((jnp.asarray(graph.neighbours), weights)))
 
-    return aggregate
+
+@jax.custom_vjp
+def _gathered(
+    neighbours: Array, weights: Array, messages: Messages
+) -> Float[Array, "channel stock"]:
+    rows = stored(messages.transpose(1, 2, 0))
+    return functools.reduce(jnp.add, map(_weighted_rows, neighbours, weights, rows)).T
+
+
+def _forward(
+    neighbours: Array, weights: Array, messages: Messages
+) -> tuple[Array, tuple[Array, Array]]:
+    return _gathered(neighbours, weights, messages), (neighbours, weights)
+
+
+def _backward(graph: tuple[Array, Array], cotangent: Array) -> tuple[None, None, Messages]:
+    """Â is symmetric, so the gradient is gathered too, where autodiff would scatter it."""
+    rows = stored(cotangent.T)
+    return (
+        None,
+        None,
+        jnp.stack([_weighted_rows(*relation, rows).T for relation in zip(*graph, strict=True)], 1),
+    )
+
+
+_gathered.defvjp(_forward, _backward)
+
+
+def _weighted_rows(
+    neighbours: Int[Array, "slot stock"],
+    weights: Float[Array, "slot stock"],
+    rows: Float[Array, "stock channel"],
+) -> Float[Array, "stock channel"]:
+    def add(slot: Array, total: Array) -> Array:
+        return total + weights[slot][:, None] * rows.at[neighbours[slot]].get(
+            mode="promise_in_bounds", wrap_negative_indices=False
+        )
+
+    return stored(
+        jax.lax.fori_loop(0, len(weights), add, jnp.zeros_like(rows), unroll=_SLOTS_AT_ONCE)
+    )

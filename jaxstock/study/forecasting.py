@@ -55,7 +55,13 @@ class Forecasting:
         return model.readout if isinstance(model, Forecaster) else model
 
     def rows(self, fitted: VolumeFitted, within: range) -> RowTable:
-        return RowTable(self.targets, fitted, within, self.settings.volume.threshold)
+        return RowTable(
+            self.targets,
+            fitted,
+            within,
+            self.settings.volume.threshold,
+            isinstance(self.estimator, Estimator) and self.estimator.reads_text,
+        )
 
     def encode(
         self, seeds: Sequence[Weights], fitted: VolumeFitted, within: range
@@ -77,7 +83,10 @@ class Forecasting:
         for values in jax.tree.leaves(by_seed):
             require_finite_scores(values[self.targets.panel.present[within]])
         attention = [one.attention for one in encoded if one.attention is not None]
-        return Forecasts(by_seed, np.mean(attention, 0) if attention else None)
+        return Forecasts(
+            by_seed,
+            np.divide(sum(attention), len(attention), dtype=np.float32) if attention else None,
+        )
 
     def outcomes(self, within: range, **grids: Any) -> pd.DataFrame:
         """One row for each target and stock, with what came to pass, and any other `grids`."""

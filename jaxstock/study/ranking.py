@@ -11,7 +11,8 @@ from jaxstock.config import OWN, RankingSettings
 from jaxstock.data.fitted import Fitted, fit_window
 from jaxstock.data.market import Grid, Market
 from jaxstock.data.outcomes import price_table
-from jaxstock.data.panel import Panel, build_panel, named_features, pad_stocks
+from jaxstock.data.padding import pad_stocks
+from jaxstock.data.panel import Panel, build_panel, named_features
 from jaxstock.data.phases import Phase
 from jaxstock.data.reading.dates import Date
 from jaxstock.data.relations import sector_edges, sector_names

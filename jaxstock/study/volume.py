@@ -11,7 +11,7 @@ import pandas as pd
 
 from jaxstock.config import VolumeStudySettings
 from jaxstock.data.market import Market
-from jaxstock.data.panel import pad_stocks
+from jaxstock.data.padding import pad_stocks
 from jaxstock.data.phases import Phase
 from jaxstock.data.reading.dates import Date, parse_date
 from jaxstock.data.volume.features import CONTEXT_LOOKBACK

@@ -19,14 +19,19 @@ class RowTable:
     """One phase's rows for a range of targets, which all its seeds share."""
 
     def __init__(
-        self, targets: Targets, fitted: VolumeFitted, within: range, threshold: float
+        self,
+        targets: Targets,
+        fitted: VolumeFitted,
+        within: range,
+        threshold: float,
+        reads_text: bool,
     ) -> None:
         panel, indices = targets.panel._replace(news=None), np.array(within)
         bars, extras, labels = jax.device_get(_flatten(panel, fitted, indices, threshold))
         self._present = panel.present[within]
         self._known = labels.known[self._present]
         text = np.full(self._present.shape, "", object)
-        if targets.headlines is not None:
+        if reads_text and targets.headlines is not None:
             text = targets.headlines.joined(within)
         columns = bars, extras, np.nan_to_num(panel.context[within, 0]), text, *labels[:2]
         self._rows = Rows(*(column[self._present] for column in columns))

@@ -76,7 +76,10 @@ class VolumeTask:
             outputs: Any = self.network.apply({"params": weights.params}, target)
             forecast, encoded = outputs
             return forecast, Encoded(
-                encoded.state if self.network.readout else None, encoded.attention
+                encoded.state if self.network.readout else None,
+                None
+                if encoded.attention is None
+                else encoded.attention.astype(jnp.float16),  # it is only shown
             )
 
         return jax.lax.map(of_target, first + jnp.arange(count))
@@ -102,9 +105,9 @@ def make_target(panel: VolumePanel, fitted: VolumeFitted, index: Array, embeddin
     # A share of today's volume would give away the target's.
     hidden = jnp.outer(_at(panel.same_day, index), jnp.array([False, True]))
     if panel.news is not None:
-        words, starts, positions = (_at(array, index) for array in panel.news)
+        words, starts = _at(panel.news.words, index), _at(panel.news.starts, index)
         vectors = jnp.asarray(fitted.vocabulary.vectors)
-        news = News(fitted.vocabulary.rows(words), starts, positions, vectors)
+        news = News(fitted.vocabulary.rows(words), starts, panel.news.positions(index), vectors)
     flags, present = _at(panel.calendar, index), _at(panel.present, index)
     return Target(
         price=fitted.price.apply(window(panel.price)),

@@ -29,9 +29,7 @@ def read_on(bars, stamp, **news):
     """The days whose forecast reads a headline with that stamp."""
     market = open_market(bars, [(stamp, "SIM0001", "Deal")])
     targets = build_targets(market, VolumeSettings(), NewsSettings(**news))
-    return list(
-        targets.slots.dates[(targets.panel.news.positions >= 0).any((1, 2))].strftime("%m-%d")
-    )
+    return list(targets.slots.dates[np.diff(targets.panel.news.bounds).any(1)].strftime("%m-%d"))
 
 
 @pytest.mark.parametrize(
@@ -108,12 +106,12 @@ def test_packing_gives_each_stock_its_words_and_holds_each_headline_once(seed):
     rows = pd.DataFrame(columns).assign(headline=random.choice(texts, 900), overnight=True)
     rows = rows.drop_duplicates()
     headlines = pack_headlines(rows, 2, 60, NewsSettings(tokens=50))
-    words, starts, positions = headlines.packed
+    words, starts, _, bounds, _ = headlines.packed
     for (target, stock), own in rows.groupby(["target", "stock"]):
-        places = positions[target, :, stock]
+        places = np.array(headlines.packed.positions(target))[:, stock]
         expected = [word_hash(word) for word in " ".join(own["headline"]).split()[:50]]
         assert words[target].ravel()[places[places >= 0]].tolist() == expected
-    assert starts[0].sum() == len(set(headlines.text_at[0].ravel()) - {-1})
+    assert starts[0].sum() == len(set(headlines.text_of[: bounds[0, -1]]))
     assert (words != 0).sum() > 0.85 * 24 * starts.any(2).sum()
 
 

@@ -34,7 +34,7 @@ def make_target(headlines=HEADLINES, tokens=6, adjacency=ADJACENCY):
     random = np.random.default_rng(0)
     rows = [(0, stock, text, True) for stock, own in enumerate(headlines) for text in own]
     rows = pd.DataFrame(rows, columns=["target", "stock", "headline", "overnight"])
-    words, starts, positions = pack_headlines(rows, 1, STOCKS, NewsSettings(tokens=tokens)).packed
+    words, starts, *_ = packed = pack_headlines(rows, 1, STOCKS, NewsSettings(tokens=tokens)).packed
     vector_rows = (words[..., None] == [word_hash(word) for word in WORDS]).argmax(-1)
     neighbours = np.argsort(-adjacency, 1)
     return Target(
@@ -43,7 +43,12 @@ def make_target(headlines=HEADLINES, tokens=6, adjacency=ADJACENCY):
         context=random.normal(size=(2, STOCKS)),
         counts=random.normal(size=(2, STOCKS)),
         calendar=random.normal(size=(2, STOCKS)),
-        news=News(vector_rows[0], starts[0], positions[0], random.normal(size=(len(WORDS), 3))),
+        news=News(
+            vector_rows[0],
+            starts[0],
+            np.array(packed.positions(0)),
+            random.normal(size=(len(WORDS), 3)),
+        ),
         present=np.ones(STOCKS, bool),
         graph=Graph(neighbours, np.take_along_axis(adjacency, neighbours, 1)),
         stock_ids=np.arange(STOCKS, dtype=np.uint32),

@@ -7,7 +7,7 @@ import pytest
 from jaxstock.ops import graph as ops
 
 
-@pytest.mark.parametrize("advantage", [0, 99], ids=["segment_sum", "dense"])
+@pytest.mark.parametrize("advantage", [0, 99], ids=["gathered", "dense"])
 @pytest.mark.parametrize("seed", range(3))
 def test_both_forms_apply_the_normalised_adjacency(advantage, seed, monkeypatch):
     monkeypatch.setattr(ops, "DENSE_ADVANTAGE", advantage)
@@ -26,4 +26,9 @@ def test_both_forms_apply_the_normalised_adjacency(advantage, seed, monkeypatch)
         ops.aggregator(graph, jnp.asarray(present)), jnp.swapaxes(messages, 0, 1)
     )
     chex.assert_trees_all_close(actual, expected, atol=1e-5)
-    chex.assert_tree_all_finite(pull_back(actual))
+    # The map is linear, so its gradient is its adjoint.
+    direction = random.normal(size=(2, 8)).astype(np.float32)
+    [gradient] = pull_back(direction)
+    assert float((gradient * np.swapaxes(messages, 0, 1)).sum()) == pytest.approx(
+        (direction * expected).sum(), abs=1e-4
+    )

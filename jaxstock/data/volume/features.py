@@ -10,11 +10,13 @@ from jaxtyping import Float
 
 from jaxstock.data.features import weeks_earlier
 from jaxstock.data.market import carried_forward, lagged
+from jaxstock.data.padding import fill_features, padded_empty
 from jaxstock.data.volume.slots import Bars, Slots
 
 View = Float[np.ndarray, "day slot feature stock"]
 
 CONTEXT_LOOKBACK = 330  # 52 weeks, and the 60 days before them that say what was usual
+CONTEXT_FEATURES, _NEWS_COUNTS = 25, 16
 _MIN_STD = 0.05
 _RESULTS = r"(?i)\b(?:earnings|results|q[1-4]|quarter|quarterly)\b"
 
@@ -56,7 +58,8 @@ def context_features(
     earlier, surprise = log_volume.shift(), log_volume - mean
 
     def everywhere(frame: pd.DataFrame) -> pd.DataFrame:
-        return pd.DataFrame(np.broadcast_to(frame.median(axis=1).to_numpy()[:, None], frame.shape))
+        median = frame.median(axis=1).to_numpy()[:, None]
+        return pd.DataFrame(np.broadcast_to(median, frame.shape), copy=False)
 
     recent = {
         "yesterday": earlier.ffill() - mean,
@@ -96,7 +99,18 @@ def news_counts(
 
     `rows` are those of `assign_news`.
     """
-    counts = np.zeros((2, 2, len(dates) * slots, stocks))
+    counts = padded_empty((len(dates) * slots, _NEWS_COUNTS, stocks), np.float32, 0)
+    frames = _count_features(rows, dates, slots, stocks)
+    fill_features(
+        counts, (np.nan_to_num(frame.to_numpy().reshape(-1, stocks)) for frame in frames), stocks
+    )
+    return counts
+
+
+def _count_features(
+    rows: pd.DataFrame | None, dates: pd.DatetimeIndex, slots: int, stocks: int
+) -> Iterator[pd.DataFrame]:
+    counts = np.zeros((2, 2, len(dates) * slots, stocks), np.int32)
     if rows is not None:
         on_results = rows["headline"].str.contains(_RESULTS)
         for kind, own in zip(counts, (rows, rows[on_results]), strict=True):
@@ -108,17 +122,15 @@ def news_counts(
     def unusual(frame: pd.DataFrame, days: int = 20) -> pd.DataFrame:
         return frame - frame.shift().rolling(days, min_periods=1).mean()
 
-    features = []
     for kind, days in zip(counts, (20, 60), strict=True):
         session, night, both = logged(kind[0]), logged(kind[1]), unusual(logged(kind.sum(0)), days)
         market = logged(kind[1].sum(1, keepdims=True).repeat(stocks, 1))
-        features += [night, *(unusual(frame, days) for frame in (night, session, market))]
-        features += [both.shift(), both.shift(2).rolling(4, min_periods=1).mean()]
+        yield night
+        yield from (unusual(frame, days) for frame in (night, session, market))
+        yield from (both.shift(), both.shift(2).rolling(4, min_periods=1).mean())
     # The last quarter's and year's results say when the next are due.
     for weeks in (13, 52):
-        features += [weeks_earlier(dates, weeks, both.shift(-later)) for later in (0, 1)]
-    stacked = np.stack([frame.to_numpy().reshape(-1, stocks) for frame in features], 1)
-    return np.nan_to_num(stacked).astype(np.float32)
+        yield from (weeks_earlier(dates, weeks, both.shift(-later)) for later in (0, 1))
 
 
 def _wide(bars: Bars) -> pd.DataFrame:

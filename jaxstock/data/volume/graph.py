@@ -8,12 +8,13 @@ from jaxtyping import Int
 
 from jaxstock.data.correlations import Measure, pearson, upper_blocks
 from jaxstock.data.market import Grid, Market
-from jaxstock.data.panel import pad_stocks
+from jaxstock.data.padding import pad_stocks
 from jaxstock.data.volume.slots import VolumeSettings
 from jaxstock.ops.graph import Graph
 
 RELATIONS = ("price, positive", "price, negative", "volume, positive", "volume, negative")
 _YEARS = 5
+_HUB_LIMIT = 5  # times `neighbours`. Every stock is padded to the edges of the one with the most.
 
 
 def relation_graph(market: Market, days: range, settings: VolumeSettings) -> Graph:
@@ -78,8 +79,21 @@ def _signed_edges(measure: Measure, stocks: int, settings: VolumeSettings) -> li
         for parts in found.values()
     ]
     if settings.neighbours:
-        return [both_ways(edges.groupby("stock").head(settings.neighbours)) for edges in relations]
+        nearest = [
+            both_ways(edges.groupby("stock").head(settings.neighbours)) for edges in relations
+        ]
+        return [_without_hubs(edges, _HUB_LIMIT * settings.neighbours) for edges in nearest]
     return relations
+
+
+def _without_hubs(edges: pd.DataFrame, limit: int) -> pd.DataFrame:
+    """Keeps the edges that are among the strongest of both their stocks."""
+    edges = (
+        edges.sort_values(["weight", "other"], ascending=[False, True]).groupby("stock").head(limit)
+    )
+    return edges.merge(
+        edges[["stock", "other"]].rename(columns={"stock": "other", "other": "stock"})
+    )
 
 
 def padded_alike(graphs: Sequence[Graph]) -> list[Graph]:

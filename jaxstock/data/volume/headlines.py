@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float, Int, Shaped, UInt32
+from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
 
 from jaxstock.data.news import NewsSettings, tokenise
 from jaxstock.data.volume.slots import Slots, Times
@@ -16,21 +17,31 @@ _CHUNK_LANES = 48
 class Packed(NamedTuple):
     """Distinct headlines lie end to end in the first lanes; the rest are empty."""
 
-    words: UInt32[np.ndarray, "*target lane step"]  # 0 is padding
-    starts: Bool[np.ndarray, "*target lane step"]
-    # Where each stock's words lie in its target's flattened `words`, newest headline first.
-    positions: Int[np.ndarray, "*target token stock"]  # -1 is padding
+    words: UInt32[np.ndarray, "target lane step"]  # 0 is padding
+    starts: Bool[np.ndarray, "target lane step"]
+    # Each stock's words in turn, newest headline first: where they lie in their target's `words`.
+    places: Int[np.ndarray, " word+1"]
+    bounds: Int[np.ndarray, "target stock+1"]  # of each stock's part of `places`
+    tokens: Int[np.ndarray, " token"]  # counts up to the most that a stock has
+
+    def positions(self, target: Array | int) -> Int[Array, "token stock"]:
+        """In the target's flattened `words`; -1 is padding."""
+        bounds = jnp.take(self.bounds, target, axis=0, mode="clip")[None]
+        at = bounds[:, :-1] + self.tokens[:, None]
+        return jnp.where(at < bounds[:, 1:], jnp.take(self.places, at, mode="clip"), -1)
 
 
 class Headlines(NamedTuple):
     packed: Packed
     texts: pd.Index
-    text_at: Int[np.ndarray, "target token stock"]  # of each word in `packed.positions`
+    text_of: Int[np.ndarray, " word"]  # of each word in `packed.places`
 
     def joined(self, within: range) -> Shaped[np.ndarray, "target stock"]:
         """Each stock's headlines as one text, newest first."""
-        rows = self.shares(np.zeros(self.text_at[within].shape), within)
-        joined = np.full(self.text_at[within, 0].shape, "", object)
+        joined = np.full(self.packed.bounds[within, 1:].shape, "", object)
+        rows = self.shares(
+            np.broadcast_to(0.0, (len(within), len(self.packed.tokens), joined.shape[1])), within
+        )
         np.add.at(joined, (rows["target"], rows["stock"]), rows["headline"].to_numpy(object) + ". ")
         return joined
 
@@ -38,10 +49,18 @@ class Headlines(NamedTuple):
         self, attention: Float[np.ndarray, "target token stock"], within: range
     ) -> pd.DataFrame:
         """Each headline's share of its stock's `attention`, and of its `words`."""
-        text_at = self.text_at[within]
-        target, token, stock = cells = np.nonzero(text_at >= 0)
-        words = 1 / (text_at >= 0).sum(1)[target, stock]
-        rows = {"target": target, "stock": stock, "text": text_at[cells]}
+        bounds = self.packed.bounds[within]
+        lengths = np.diff(bounds)
+        target, stock = np.nonzero(lengths)
+        each, token = _each_word(
+            pd.DataFrame({"target": target, "stock": stock, "length": lengths[target, stock]})
+        )
+        target, stock, words = each["target"], each["stock"], 1 / each["length"]
+        rows = {
+            "target": target,
+            "stock": stock,
+            "text": self.text_of[bounds[target, stock] + token],
+        }
         rows |= {"attention": attention[target, token, stock], "words": words}
         totals = pd.DataFrame(rows).groupby(["target", "stock", "text"], sort=False).sum()
         totals = totals.reset_index()
@@ -109,16 +128,26 @@ def pack_headlines(
 
     words = np.zeros((targets, chunk_bounds(lane.max(initial=0) + 1)[-1] * LANE_WORDS), np.uint32)
     starts = np.zeros(words.shape, bool)
-    each, nth = _each_word(distinct)
+    each, nth = _each_word(distinct.astype(np.int32))
     words[each["target"], each["position"] + nth] = hashes[offsets[each["text"]] + nth]
     starts[distinct["target"], distinct["position"]] = True
 
-    positions, text_at = np.full((2, targets, settings.tokens, stocks), -1, np.int32)
-    each, nth = _each_word(rows.merge(distinct[["target", "text", "position"]]))
-    cells = each["target"], each["token"] + nth, each["stock"]
-    positions[cells], text_at[cells] = each["position"] + nth, each["text"]
-    shape = (targets, -1, LANE_WORDS)
-    return Headlines(Packed(words.reshape(shape), starts.reshape(shape), positions), texts, text_at)
+    rows = rows.merge(distinct[["target", "text", "position"]]).sort_values(
+        ["target", "stock", "token"]
+    )
+    each, nth = _each_word(rows[["text", "position", "length"]].astype(np.int32))
+    ends = np.zeros((targets, stocks + 1), np.int32)
+    np.add.at(ends, (rows["target"], rows["stock"] + 1), rows["length"])
+    places, bounds = (
+        np.append(each["position"] + nth, 0).astype(np.int32),
+        ends.cumsum(dtype=np.int32).reshape(ends.shape),
+    )
+    shape, tokens = (targets, -1, LANE_WORDS), np.arange(settings.tokens, dtype=np.int32)
+    return Headlines(
+        Packed(words.reshape(shape), starts.reshape(shape), places, bounds, tokens),
+        texts,
+        each["text"],
+    )
 
 
 def _fill_lanes(lengths: list[int]) -> Int[np.ndarray, "2 text"]:
@@ -141,5 +170,7 @@ def _fill_lanes(lengths: list[int]) -> Int[np.ndarray, "2 text"]:
 def _each_word(rows: pd.DataFrame) -> tuple[dict[str, np.ndarray], Int[np.ndarray, " word"]]:
     """The columns repeated for each word of their row, and the word's place in it."""
     lengths = rows["length"].to_numpy()
-    nth = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+    nth = np.arange(lengths.sum(), dtype=np.int32) - np.repeat(
+        lengths.cumsum(dtype=np.int32) - lengths, lengths
+    )
     return {name: np.repeat(column.to_numpy(), lengths) for name, column in rows.items()}, nth

@@ -1,6 +1,7 @@
 """The one unscaled panel of a volume study. A *target* is one chosen slot of one day."""
 
 import dataclasses
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ from jaxtyping import Bool, Float, Int, Shaped, UInt32
 from jaxstock.data import limits
 from jaxstock.data.market import Market
 from jaxstock.data.news import NewsSettings
-from jaxstock.data.panel import listed, pad_stocks, padded_floats, stock_ids
+from jaxstock.data.padding import fill_features, pad_stocks, padded_empty, padded_floats
+from jaxstock.data.panel import listed, stock_ids
 from jaxstock.data.volume import features
 from jaxstock.data.volume.calendar import calendar_features
 from jaxstock.data.volume.headlines import (
@@ -66,7 +68,7 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
     assert market.sessions is not None, "the market was loaded without its sessions"
     slots = make_slots(market, market.sessions, settings.slot_minutes)
     days, per_day, _ = slots.volume.shape
-    limits.require_memory(market.source, 800 * slots.volume.size)
+    limits.require_memory(market.source, 500 * slots.volume.size)
     chosen = settings.chosen_slots(per_day)
     usual, cutoffs = features.usual_volume(slots, settings.window), cutoff_times(slots, news.cutoff)
     price, volume = features.price_view(slots), features.volume_view(slots, usual)
@@ -84,15 +86,6 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
         latest = slots.ends[slots.finished].searchsorted(per_target(cutoffs), "right")
         steps = np.c_[steps, finished[latest]]
 
-    context = [
-        np.stack([frame for _, frame in features.context_features(slots, usual, price, slot)], 1)
-        for slot in chosen
-    ]
-    if own := [market.features[name] for name in listed(settings.own_features)]:
-        # A day's value is known at its close, so it serves the next day's targets.
-        latest = market.dates.searchsorted(slots.dates) - 1
-        known = np.where(latest[:, None, None] >= 0, np.stack(own, 1)[latest], np.nan)
-        context = [np.concatenate([part, known], 1) for part in context]
     flags = calendar_features(market.sessions.hours, slots.dates).to_numpy().repeat(len(chosen), 0)
     present = pad_stocks(per_target(~np.isnan(usual.mean) & slots.exists[:, :, None]), False)
     rows, headlines = None, None
@@ -104,7 +97,7 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
         volume=per_bar(volume),
         steps=steps.clip(min=-1).astype(np.int32),
         same_day=steps // per_day == bars[:, None] // per_day,
-        context=per_bar(np.stack(context, 1)),
+        context=_context(market, slots, usual, price, settings),
         counts=features.news_counts(rows, slots.dates, len(chosen), present.shape[1]),
         calendar=np.c_[flags, np.tile(np.eye(len(chosen), dtype=np.float32), (days, 1))],
         news=headlines.packed if headlines else None,
@@ -115,3 +108,26 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
     )
     in_shares = usual.mean - np.log(market.split_ratios(before=slots.dates))[:, None]
     return Targets(panel, slots, chosen, per_target(in_shares), per_target(cutoffs), headlines)
+
+
+def _context(
+    market: Market,
+    slots: Slots,
+    usual: features.Usual,
+    price: features.View,
+    settings: VolumeSettings,
+) -> Float[np.ndarray, "target feature stock"]:
+    days, per_day, stocks = slots.volume.shape
+    # A day's own feature is known at its close, so it serves the next day's targets.
+    own = [
+        np.vstack([np.full(stocks, np.nan), market.features[name]])
+        for name in listed(settings.own_features)
+    ]
+    chosen = settings.chosen_slots(per_day)
+    context = padded_empty(
+        (days, len(chosen), features.CONTEXT_FEATURES + len(own), stocks), np.float32, np.nan
+    )
+    for position, slot in enumerate(chosen):
+        frames = (frame for _, frame in features.context_features(slots, usual, price, slot))
+        fill_features(context[:, position], itertools.chain(frames, own), stocks)
+    return context.reshape(-1, *context.shape[2:])

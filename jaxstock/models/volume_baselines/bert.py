@@ -18,6 +18,7 @@ class Bert(Estimator):
     """Only the tuned weights are saved. A stock without news gets training's base rate."""
 
     reads_news: ClassVar[bool] = True
+    reads_text: ClassVar[bool] = True
 
     checkpoint: str = "ProsusAI/finbert"
     tuned_layers: int = 2
