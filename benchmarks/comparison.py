@@ -1,6 +1,6 @@
 """Runs the two ranking sweeps on a budget that fits two cores, and records them in results/.
 
-    python benchmarks/comparison.py --data PATH [--market india] [--sweep levyhyper] [--only NAME...]
+    python benchmarks/comparison.py --data PATH [--market NAME] [--sweep NAME] [--only NAME...]
 
 PATH holds the folders `india` and `sp500`. What is finished is not repeated.
 `comparison_tables.py` turns the records into the tables of docs/comparison.md.

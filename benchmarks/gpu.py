@@ -117,7 +117,7 @@ def jaxstock_ms(preset, stocks, runs):
 
 
 def pytorch_ms(preset, stocks, device):
-    """The best of both forms of attention and, for the paper's network, of batches up to 256 days."""
+    """The best of both forms of attention and, for the paper's network, of three batch sizes."""
     import speed
     import timing
     import torch

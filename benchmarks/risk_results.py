@@ -54,7 +54,7 @@ class Rivals:
         return self.from_scale(self.smoothed, phase)
 
     def garch_t(self, phase, threshold):
-        """GARCH(1, 1) for each stock, fitted once a phase. One with too short a history gets EWMA."""
+        """GARCH(1, 1) for each stock, fitted once a phase. A short history gets EWMA."""
         scale, start = self.smoothed.copy(), max(phase.train.stop - GARCH_DAYS, 0)
         for stock in np.flatnonzero(self.universe[phase.test].any(0)):
             series = 100 * self.daily[stock][start : phase.test.stop].dropna()
@@ -67,7 +67,7 @@ class Rivals:
         return self.from_scale(scale, phase)
 
     def lightgbm(self, phase, threshold):
-        """On the risk model's own features: one model for the size of the return, one for the jump."""
+        """On the risk model's own features: one model for the return's size, one for the jump."""
         day, stock = np.nonzero(self.universe[phase.train])
         chosen = np.random.default_rng(0).permutation(len(day))[: 2 * LIGHTGBM_ROWS]
         cells = [(day[part] + phase.train.start, stock[part]) for part in np.array_split(chosen, 2)]

@@ -239,7 +239,7 @@ def main():
         if options.json:
             options.json.write_text(json.dumps(results, indent=1))
 
-    # The commands come first, while this process is small: a child's peak memory starts at its parent's.
+    # Commands go first, while this process is small: a child's peak memory starts at its parent's.
     for stocks in options.stocks if "commands" in options.only else ():
         if f"{stocks}|report|API, cold" not in results:
             time_commands(stocks, record)

@@ -215,7 +215,8 @@ def main():
             print(f"  {name}: {taken:.2f} ms/day, {ratio:.1f}× as fast", flush=True)
         floor = timing.floor_ms(set_up_torch, data, variants)
         print(
-            f"  Arithmetic floor: {floor:.2f} ms/day, {floor / next(iter(ours.values())):.0%} of jaxstock's time"
+            f"  Arithmetic floor: {floor:.2f} ms/day, {floor / next(iter(ours.values())):.0%} of "
+            "jaxstock's time"
         )
         results[network] = {
             "stocks": stocks,

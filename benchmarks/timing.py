@@ -28,7 +28,7 @@ def median_seconds(work):
 
 
 def trainer_timer(task, settings, panel, own, runs=None):
-    """Compiles the product's own epoch, by default one run on each core. Gives a timer of ms a day."""
+    """A timer, in ms a day, of the product's own epoch; by default with one run on each core."""
     import jax
 
     from jaxstock.training.meter import Meter

@@ -125,8 +125,8 @@ def convert(options: Namespace) -> None:
     )
     times = bars.iloc[:, 0]
     print(
-        f"Wrote {len(bars):,} bars of {bars['ticker'].nunique():,} tickers, from {times.min():%Y-%m-%d} "
-        f"to {times.max():%Y-%m-%d}, to {options.out}"
+        f"Wrote {len(bars):,} bars of {bars['ticker'].nunique():,} tickers, from "
+        f"{times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}, to {options.out}"
     )
 
 

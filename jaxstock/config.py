@@ -126,7 +126,8 @@ def _class_of(model: str | OwnModel) -> Any:
     kind = model if isinstance(model, type) else type(model)
     require(
         issubclass(kind, Model),
-        f"{kind.__name__} must subclass jaxstock.Ranker, RankingEstimator, Forecaster or Estimator.",
+        f"{kind.__name__} must subclass jaxstock.Ranker, RankingEstimator, Forecaster or "
+        "Estimator.",
     )
     return kind
 

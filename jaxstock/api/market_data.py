@@ -70,7 +70,7 @@ def check_data(
     sessions: SessionSettings | None = None,
     horizon: int = 5,
 ) -> dict[str, Finding]:
-    """What to know before trusting a study, by topic. Each finding has `text`, and may have `rows`."""
+    """What to know before trusting a study, by topic. Each has `text`, and maybe `rows`."""
     reading, sessions = reading or Reading(), sessions or SessionSettings()
     market = loading.market_of_bars(clean_bars(data, reading), sessions)
     sources = {loading.SECTORS: sectors, loading.MEMBERSHIP: membership, loading.NEWS: news}

@@ -183,7 +183,8 @@ def _claim(out: str | Path | None, table: str) -> Path | None:
     kind = files.read_json(folder / "metrics.json").get("kind") if "metrics.json" in taken else None
     require(
         not taken or kind == {"models.csv": "comparison", "returns.csv": "backtest"}[table],
-        f"{folder} holds a {(taken or [''])[0]} of something else, which stays. Choose another --out.",
+        f"{folder} holds a {(taken or [''])[0]} of something else, which stays. Choose another "
+        "--out.",
     )
     return folder
 

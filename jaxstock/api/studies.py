@@ -45,7 +45,7 @@ def train(
 
     Args:
         config: a preset's name, a config file, or a ConfigDict or dict of settings.
-        data: bars, as a file, a folder, a long or wide DataFrame, or a dict of DataFrames by ticker.
+        data: bars, as a file, a folder, a long or wide DataFrame, or a dict of them by ticker.
             Without it, a simulated market.
         out: the run folder. By default it is under `runs/`, named after the config and the data.
             If it holds part of the same study, the finished runs are kept.

@@ -94,12 +94,14 @@ def _cautions(market: Market, adjusted: bool) -> list[str]:
         )
     if len(market.dates) > 20 and market.periods_per_year < 150:
         notes.append(
-            f"There are {market.periods_per_year:.0f} bars a year. The horizon and every window count bars, not days."
+            f"There are {market.periods_per_year:.0f} bars a year. The horizon and every window "
+            "count bars, not days."
         )
     if len(wild := repairs.wild_moves(market)):
         date, ticker, change = wild.iloc[0]
         notes.append(
-            f"{len(wild):,} moves to over 3 times or under a third of the last close look real and "
-            f"were kept, such as {change:+.0%} for {ticker} on {date:%Y-%m-%d}. `jaxstock data check` lists them."
+            f"{len(wild):,} moves to over 3 times or under a third of the last close look real "
+            f"and were kept, such as {change:+.0%} for {ticker} on {date:%Y-%m-%d}. `jaxstock "
+            "data check` lists them."
         )
     return notes

@@ -74,8 +74,9 @@ def _coverage(market: Market, listed: Mask) -> Finding:
     daily, kind = traded.sum(1), "bars" if market.intraday is None else "days of intraday bars"
     return Finding(
         f"{len(market.tickers):,} stocks and {len(dates):,} dates from {dates[0]:%Y-%m-%d} to "
-        f"{dates[-1]:%Y-%m-%d} ({market.periods_per_year:.0f} a year), with {traded.sum():,} {kind}. "
-        f"From {daily.min():,} to {daily.max():,} stocks trade on a date, and {daily[-1]:,} on the last.",
+        f"{dates[-1]:%Y-%m-%d} ({market.periods_per_year:.0f} a year), with {traded.sum():,} "
+        f"{kind}. From {daily.min():,} to {daily.max():,} stocks trade on a date, and "
+        f"{daily[-1]:,} on the last.",
         rows.sort_values(["missing", "bars"], ascending=[False, True], ignore_index=True),
     )
 
@@ -116,7 +117,8 @@ def _survivorship(market: Market, members: pd.Index | None) -> Finding:
     if members is None:
         text += " With no membership file, stocks count as members before they joined any index."
     elif market.members is not None:
-        text += f" {(traded & ~market.members).sum() / traded.sum():.0%} of the bars lie outside membership."
+        outside = (traded & ~market.members).sum() / traded.sum()
+        text += f" {outside:.0%} of the bars lie outside membership."
     return Finding(text)
 
 
@@ -140,7 +142,8 @@ def _mismatches(market: Market, other_tickers: dict[str, pd.Index]) -> Finding:
                 pd.DataFrame({"ticker": own, "in": side, "not in": other_side, "maybe": alike})
             )
         lines.append(
-            f"{len(lone[name]):,} tickers of the {name} have no bars, and {len(lone['bars']):,} with bars are not in it."
+            f"{len(lone[name]):,} tickers of the {name} have no bars, and {len(lone['bars']):,} "
+            "with bars are not in it."
         )
     rows = pd.concat(tables).sort_values(
         "maybe", key=lambda maybe: maybe == "", kind="stable", ignore_index=True

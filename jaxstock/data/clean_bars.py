@@ -98,7 +98,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
         )
     counts = {
         "rows repeat another row exactly and were dropped": len(copies),
-        "daily bars are stamped on the evening before, in another zone, and were moved to their own day": shifted,
+        "bars are stamped on the evening before, in another zone, and were moved on a day": shifted,
         "tickers are spelt in more than one letter case, and each was read as one stock": merged,
     }
     notes += [f"{count:,} {what}." for what, count in counts.items() if count]

@@ -50,6 +50,6 @@ def distances(measure: Measure, stocks: int) -> Float[np.ndarray, " pair"]:
     """1 − ρ for each pair once, as SciPy's clustering takes them."""
     pairs, filled = np.empty(stocks * (stocks - 1) // 2), 0
     for _, block in upper_blocks(measure, stocks):
-        later = block[~np.tri(*block.shape, dtype=bool)]
+        later = block[np.tri(len(block), len(block.T)) == 0]
         pairs[filled : filled + len(later)], filled = 1 - later, filled + len(later)
     return pairs

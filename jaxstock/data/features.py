@@ -101,7 +101,7 @@ def residual_features(market: Market, universe: Mask) -> Features:
 
 
 def market_series(market: Market, universe: Mask) -> Float[np.ndarray, "day series"]:
-    """The equal-weight universe's return in percent, and the means and spreads of it and of trading.
+    """The universe's mean return in percent, and the means and spreads of it and of trading.
 
     Trading is the mean log volume against each stock's last 60 days, which no listing moves.
     """

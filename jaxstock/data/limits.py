@@ -17,7 +17,8 @@ def require_size(source: str, days: int, stocks: int) -> None:
     require(stocks <= MAX_STOCKS, f"{source} has {stocks:,} stocks; the limit is {MAX_STOCKS:,}.")
     require(
         days * stocks <= MAX_CELLS,
-        f"{source} has {days:,} days of {stocks:,} stocks; the limit on their product is {MAX_CELLS:,}.",
+        f"{source} has {days:,} days of {stocks:,} stocks; the limit on their product is "
+        f"{MAX_CELLS:,}.",
     )
 
 
@@ -26,6 +27,6 @@ def require_memory(source: str, needed_bytes: float) -> None:
         total = psutil.virtual_memory().total
         require(
             needed_bytes <= total,
-            f"{source} needs about {needed_bytes / 1e9:.1f} GB of memory or more, and this machine has "
-            f"{total / 1e9:.1f} GB. Use fewer stocks or years.",
+            f"{source} needs about {needed_bytes / 1e9:.1f} GB of memory or more, and this "
+            f"machine has {total / 1e9:.1f} GB. Use fewer stocks or years.",
         )

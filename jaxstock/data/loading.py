@@ -35,7 +35,7 @@ def load_market(
     reading: Reading | None = None,
     features: Sequence[str] = (),
 ) -> Market:
-    """`data` is a source of bars. If it is a folder, `sectors.*` and `membership.*` may lie in it."""
+    """`data` holds the bars. If it is a folder, `sectors.*` and `membership.*` may lie in it."""
     reading = reading or Reading()
     market = market_of_bars(clean_bars(data, reading, features), settings or SessionSettings())
     if (table := table_beside(data, sectors, SECTORS, reading)) is not None:

@@ -102,7 +102,7 @@ class Market:
     def corner(self) -> "Market":
         """Two days of one stock: enough to see which features there are."""
         start = self.days(0, 2)
-        grids = {
+        grids: dict[str, Any] = {
             name: value[:, :1]
             for name, value in vars(start).items()
             if isinstance(value, np.ndarray)

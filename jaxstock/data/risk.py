@@ -51,7 +51,7 @@ def build_risk_panel(market: Market, universe: Mask, horizon: int) -> RiskPanel:
 
 
 def fit_risk_window(panel: RiskPanel, days: range, recent_days: int) -> RiskFitted:
-    """The threshold is that of the window's last days, so that a crisis long past does not set it."""
+    """The threshold is that of the window's last days, or a crisis long past would set it."""
     sampled = slice(days.start, days.stop, max(len(days) // _SCALING_DAYS, 1))
     recent = days[-recent_days:]
     return RiskFitted(

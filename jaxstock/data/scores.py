@@ -35,7 +35,7 @@ class Scores(NamedTuple):
 
 
 def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
-    """On the market's days and stocks. A weekend's score goes on Friday's bar; any other between bars waits."""
+    """A weekend's score goes on Friday's bar, and any other between two bars on the later."""
     table = read_table(source, _SCORES, reading)
     dates, tickers = parse_dates(table, ["date"])["date"], parse_tickers(table)
     table.reject(dates.isna(), "date", "is not a date")
@@ -63,9 +63,9 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
     usable = inside & market.traded[day, known["stock"]]
     require(
         usable.any(),
-        f"{table.name}: no score, such as that of {tickers.iloc[0]} on {dates.iloc[0]:%Y-%m-%d}, has a bar "
-        f"in {market.source}, which has {market.tickers[0]} and others from {market.dates[0]:%Y-%m-%d} to "
-        f"{market.dates[-1]:%Y-%m-%d}.",
+        f"{table.name}: no score, such as that of {tickers.iloc[0]} on {dates.iloc[0]:%Y-%m-%d}, "
+        f"has a bar in {market.source}, which has {market.tickers[0]} and others from "
+        f"{market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}.",
     )
     moved = int((usable & weekend).sum())
     counts = {

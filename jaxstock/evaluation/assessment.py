@@ -54,7 +54,7 @@ def assess(
 
 
 def _decay(scores: Grid, market: Market, scorecard: Scorecard) -> list[dict[str, float]]:
-    """RankIC with the return of the first so many days after the fill, and of the last of them alone."""
+    """RankIC with the return of the first days after the fill, and of the last of them alone."""
     fills: BacktestSettings = scorecard.fills
     days, prices = scorecard.days, lagged(fills.prices(market), -fills.delay)
     ranks, rows = daily_ranks(scores[days], ~np.isnan(scores[days])), []

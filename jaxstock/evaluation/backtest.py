@@ -60,7 +60,7 @@ def signal_days(scores: Grid, settings: BacktestSettings) -> Int[np.ndarray, " p
 
 
 def backtest(scores: Grid, market: Market, settings: BacktestSettings) -> dict[str, Ledger]:
-    """The paper's portfolios. Unscored stocks are NaN, and a day with no score keeps its holdings."""
+    """The paper's portfolios. Unscored stocks are NaN; a day with no score trades nothing."""
     signals = signal_days(scores, settings)
     fills = signals + settings.delay
     returns = np.nan_to_num(forward_returns(settings.prices(market), 1)[fills])

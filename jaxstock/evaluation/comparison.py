@@ -36,7 +36,7 @@ def measure_volume(rows: pd.DataFrame, threshold: float) -> Measured:
 def paired_tests(
     measured: Mapping[str, Measured], reference: str, others: Sequence[str], lags: int
 ) -> list[dict[str, Any]]:
-    """The reference less each other model, by metric. The p-values are Holm-corrected over `others`.
+    """The reference less each other model, by metric. Holm corrects over `others`.
 
     The test is the t-test over phases or, with fewer than three, Newey-West's over days.
     """

@@ -91,7 +91,7 @@ def affordable(held: Weights, orders: Weights, equity: float = 1.0) -> Weights:
 def impact_costs(
     orders: Weights, volatility: Weights, liquidity: Weights, settings: PortfolioSettings
 ) -> Weights:
-    """The square-root law: the price moves by `impact` × volatility × √(share of the value traded)."""
+    """The price moves by `impact` × volatility × √(share of the value traded)."""
     participation = np.abs(orders) * settings.capital / np.where(liquidity > 0, liquidity, np.inf)
     return np.abs(orders) * settings.impact * volatility * np.sqrt(participation)
 

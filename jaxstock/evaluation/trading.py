@@ -59,7 +59,7 @@ class Desk:
         )
 
     def trade(self, fills: BacktestSettings, settings: PortfolioSettings) -> tuple[Ledger, Grid]:
-        """The ledger, and the weights after each fill. The capital stays fixed as gains come and go."""
+        """The ledger, and the weights after each fill. Gains do not add to the capital."""
         market, days = self.market, signal_days(self.scores, fills)
         closes, prices = (
             np.nan_to_num(grid, nan=1.0) for grid in (market.close, fills.prices(market))

@@ -22,9 +22,9 @@ JUMP_MEMORY = 20  # days
 _SHORTFALL_LEVEL = 0.05
 _DAILY_WEIGHT = 0.3  # of single days' likelihood, which tells jumps from volatility
 # Where training starts, and what weight decay pulls towards.
-_EXCITATION = np.float32([-4, -1.5])  # β and γ, before their softplus
-_JUMPS = np.float32([[0, 0, -1], [-4, 4, 0], [0.2, 0.2, 1.8]])  # logits, means and log stds
-_DIFFUSIONS = np.float32([[1, 0], [0, 0], [-0.2, 0.3]])
+_EXCITATION = np.array([-4, -1.5])  # β and γ, before their softplus
+_JUMPS = np.array([[0, 0, -1], [-4, 4, 0], [0.2, 0.2, 1.8]])  # logits, means and log stds
+_DIFFUSIONS = np.array([[1, 0], [0, 0], [-0.2, 0.3]])
 _PACE = 4  # these few numbers have further to go than a weight has
 _MAX_STD = 1.0  # of a log return; past it exp() says more about the tail's shape than the data does
 
@@ -110,7 +110,7 @@ class JumpDiffusion(nn.Module):
     def losses(
         self, known: Known, coming: Float[Array, "horizon lane"], present: Bool[Array, " lane"]
     ) -> dict[str, Float[Array, ""]]:
-        """Negative log-likelihoods, given the coming simple returns; those of halted days are NaN."""
+        """Negative log-likelihoods, given the coming simple returns, which are NaN if halted."""
         dynamics, traded = self(known), ~jnp.isnan(coming)
         coming = jnp.nan_to_num(coming)
         moves, jumped = jnp.log1p(coming), (jnp.abs(coming) > known.threshold).any(0)

@@ -9,7 +9,7 @@ from jaxstock.ops.lstm import Gates, State
 
 @jax.custom_vjp
 def gru_cell(drive: Gates, fed: Gates, state: State) -> State:
-    """h' = z h + (1 − z) tanh(x_n + r u_n). The input's and the state's projections hold r, z and n.
+    """h' = z h + (1 − z) tanh(x_n + r u_n). Both projections hold r, z and n.
 
     Autodiff would have a scan save a dozen arrays a step, hence the explicit backward pass.
     """

@@ -72,7 +72,7 @@ def return_law(diffusion: Law, intensity: Lanes, jumps: Law, days: int) -> Law:
     the days. Each day has a jump with the chance `intensity`.
 
     The components are each diffusion with no jump, one jump of each kind, and several jumps. Beside
-    jumps, the diffusions are taken as one normal with their mean and variance; so are several jumps.
+    jumps, the diffusions are taken as one normal with their moments; so are several jumps.
     """
     mean, variance = (days * moment for moment in diffusion.moments())
     none = (1 - intensity[None]) ** days

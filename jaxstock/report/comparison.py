@@ -28,8 +28,9 @@ _VOLUME = {"accuracy": ".3f", "mse": ".4f", "accuracy_all": ".3f", "mse_all": ".
 def page(metrics: Json) -> Page:
     models, (start, end) = metrics["models"], metrics["dates"]
     headline = (
-        f"{len(models)} models{' on SIMULATED data' * metrics['simulated']}, on the {metrics['days']:,} days "
-        f"from {start} to {end} and the {metrics['stocks']:,} stocks that they have in common"
+        f"{len(models)} models{' on SIMULATED data' * metrics['simulated']}, on the "
+        f"{metrics['days']:,} days from {start} to {end} and the {metrics['stocks']:,} stocks "
+        "that they have in common"
     )
     tables = _ranking_tables(metrics) if metrics["task"] == "ranking" else _volume_tables(metrics)
     tables["cost"] = _cost_table(models)
@@ -236,7 +237,8 @@ def _test_table(metrics: Json, ablations: bool) -> TextTable:
 
     over = metrics["tests"][0]["over"] if names else ""
     return TextTable(
-        f"The reference, {metrics['models'][0]['name']}, less each {'ablation' if ablations else 'model'}: paired tests over {over}",
+        f"The reference, {metrics['models'][0]['name']}, less each "
+        f"{'ablation' if ablations else 'model'}: paired tests over {over}",
         ["Model", *(cell for metric in shown for cell in (_LABELS[metric], "p, Holm", ""))],
         [
             [name, *(cell for metric in shown for cell in cells(tests[name, metric]))]

@@ -10,7 +10,7 @@ from jaxstock.files import as_spreadsheet_text, replacing
 
 
 def check_destination(path: Path, marks: Set[str]) -> None:
-    """Refuses an unknown kind of file, and to replace any but one day's output with these columns."""
+    """Refuses an unknown kind of file, and to replace any but a day's output with `marks`."""
     suffix = path.suffix.lower()
     require(suffix in (".csv", ".parquet"), f"{path}: --out must end in .csv or .parquet.")
     if path.exists() and path.stat().st_size:
@@ -20,7 +20,8 @@ def check_destination(path: Path, marks: Set[str]) -> None:
             earlier = pd.DataFrame()
         require(
             {"date", "ticker", *marks} <= set(earlier) and earlier["date"].nunique() <= 1,
-            f"{path} exists and is no earlier output of this command, so it stays. Choose another --out.",
+            f"{path} exists and is no earlier output of this command, so it stays. Choose another "
+            "--out.",
         )
 
 

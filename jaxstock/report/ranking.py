@@ -41,7 +41,10 @@ def _trading_verdict(metrics: Json) -> str:
     managed, universe = sharpes.get(MANAGED), sharpes[UNIVERSE]
     if managed is None or universe is None:
         return ""
-    return f" At 10 bp a side, the managed portfolio's Sharpe ratio is {managed:.2f}, against {universe:.2f} for holding everything."
+    return (
+        f" At 10 bp a side, the managed portfolio's Sharpe ratio is {managed:.2f}, against "
+        f"{universe:.2f} for holding everything."
+    )
 
 
 def tables(manifest: Json, metrics: Json) -> dict[str, TextTable]:

@@ -95,8 +95,9 @@ def print_orders(orders: pd.DataFrame, written_to: Path | None) -> None:
     ]
     kind = " of SIMULATED stocks" * ("simulated" in orders)
     _print(
-        f"{len(orders):,} orders{kind} for a capital of {orders.attrs['capital']:,.0f}, worth {orders['value'].sum():,.0f} "
-        f"and expected to cost {orders['expected_cost'].sum():,.0f}. Nothing has been sent.",
+        f"{len(orders):,} orders{kind} for a capital of {orders.attrs['capital']:,.0f}, worth "
+        f"{orders['value'].sum():,.0f} and expected to cost {orders['expected_cost'].sum():,.0f}. "
+        "Nothing has been sent.",
         *(
             [
                 tables.TextTable(

@@ -19,7 +19,7 @@ from jaxstock.study.run import Inputs, Run, plan_study
 
 
 def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[str, Any]:
-    """The first run is the reference. One that differs from it by a model's switch is an ablation."""
+    """The first run is the reference. One that differs from it by a switch is an ablation."""
     require(runs, "Name at least one run folder to compare.")
     named, first = _by_name(runs), runs[0]
     task = first.manifest["task"]
@@ -35,7 +35,8 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
         for name in settings:
             require(
                 run.config[section][name] == first.config[section][name],
-                f"{first.path} and {run.path} differ in {section}.{name}, so their figures mean different things.",
+                f"{first.path} and {run.path} differ in {section}.{name}, so their figures mean "
+                "different things.",
             )
 
     keys = [key for key in ("date", "ticker", "slot") if key in first.predictions]

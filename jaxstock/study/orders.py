@@ -33,8 +33,8 @@ def write_orders(
     newest = market.dates[desk.scored_days[-1]]
     require(
         newest == market.dates[today],
-        f"The newest scores are of {newest:%Y-%m-%d}, and the bars run to {market.dates[today]:%Y-%m-%d}. "
-        "Orders need scores and prices from the same close.",
+        f"The newest scores are of {newest:%Y-%m-%d}, and the bars run to "
+        f"{market.dates[today]:%Y-%m-%d}. Orders need scores and prices from the same close.",
     )
     _require_whole_ranking(signals.scores[desk.scored_days[-2:]], market, settings.portfolio.stocks)
     prices = np.nan_to_num(market.quotes[today], nan=1.0)
@@ -78,7 +78,8 @@ def write_orders(
         )
     if len(halted := market.tickers[(shares != 0) & ~market.traded[today]]):
         log.warning(
-            "%d holdings, such as %s, did not trade on the last day, so they stay as they are, at their last close.",
+            "%d holdings, such as %s, did not trade on the last day, so they stay as they are, "
+            "at their last close.",
             len(halted),
             halted[0],
         )
@@ -124,7 +125,8 @@ def _require_whole_ranking(latest: Grid, market: Market, wanted: int) -> None:
     usual = counts[0] if len(counts) > 1 else min(wanted, market.traded[-1].sum())
     require(
         counts[-1] >= 0.7 * usual,
-        f"Only {counts[-1]} stocks have a score on the last day, where {usual} or more were expected.",
+        f"Only {counts[-1]} stocks have a score on the last day, where {usual} or more were "
+        "expected.",
     )
     require(
         counts[-1] < 2 or np.nanmin(latest[-1]) < np.nanmax(latest[-1]),
@@ -141,14 +143,14 @@ def _positions(
     is_cash, unclear = named_cash & (stocks < 0), holdings.index[named_cash & (stocks >= 0)]
     require(
         unclear.empty or cash_given,
-        f"{', '.join(unclear)} in the holdings could be money or the stock of that name. Give the money as "
-        "--cash, even if it is 0, and the row counts as shares.",
+        f"{', '.join(unclear)} in the holdings could be money or the stock of that name. Give the "
+        "money as --cash, even if it is 0, and the row counts as shares.",
     )
     strangers = holdings.index[(stocks < 0) & ~is_cash & (holdings != 0)]
     require(
         strangers.empty,
-        f"{market.source} has no bars for {', '.join(strangers[:5])} of the holdings, so they cannot be "
-        "valued. Add their bars, or leave them out of the holdings.",
+        f"{market.source} has no bars for {', '.join(strangers[:5])} of the holdings, so they "
+        "cannot be valued. Add their bars, or leave them out of the holdings.",
     )
     require(
         is_cash.sum() < 2,

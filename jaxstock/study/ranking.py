@@ -199,8 +199,8 @@ class RankingStudy(Study):
         [[alone]] = score_runs(model, 1, self.panel, [(weights, fitted, days[:1])])
         require(
             np.allclose(alone, scores[0], 0, 0.01 * np.nanstd(scores) + 1e-6, equal_nan=True),
-            f"{type(model).__name__} scores a day differently when later days are in its block, so it "
-            "reads the future. Look for a mean, a norm or attention over the first axis.",
+            f"{type(model).__name__} scores a day differently when later days are in its block, "
+            "so it reads the future. Look for a mean, a norm or attention over the first axis.",
         )
 
 

@@ -128,7 +128,7 @@ class Run:
         ).dropna(how="all")
 
     def outcomes(self) -> pd.DataFrame:
-        """Ranking: the adjusted prices of the tests. Volume: what each target's turned out to be."""
+        """The tests' adjusted prices, or what each target's volume turned out to be."""
         require(
             self.manifest["format_version"] > 1,
             f"{self.path} is of format 1, which keeps no prices or volumes. Give its --data.",
@@ -151,7 +151,8 @@ class Run:
         gaps = (changes(self.outcomes()) - changes(outcomes)).dropna().abs()
         require(
             not (gaps > 0.005).mean() > 0.05,
-            f"{self.path} and {source} are of different markets: the same stocks moved differently.",
+            f"{self.path} and {source} are of different markets: the same stocks moved "
+            "differently.",
         )
 
     def predict(

@@ -52,8 +52,8 @@ class Saved(NamedTuple):
         months = self.settings.phases.test_months
         if date >= start + pd.DateOffset(months=months):
             log.warning(
-                f"The model is stale: it learned from days up to {phase['train'][1]}, and the study "
-                f"used each model for {months} months only. Train again on the new data."
+                f"The model is stale: it learned from days up to {phase['train'][1]}, and the "
+                f"study used each model for {months} months only. Train again on the new data."
             )
         return int(phase["phase"])
 

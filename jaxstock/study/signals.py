@@ -76,7 +76,8 @@ class Subject(NamedTuple):
         )
         require(
             not (scores.moved and self.settings.backtest.fill == "same_close"),
-            f"{scores.name} has scores dated after the close at which backtest.fill=same_close would trade them.",
+            f"{scores.name} has scores dated after the close at which backtest.fill=same_close "
+            "would trade them.",
         )
         for note in (*self.market.notes, *scores.notes):
             log.warning(note)

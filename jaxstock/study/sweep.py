@@ -87,7 +87,8 @@ class Sweep:
                 )
                 require(
                     not name.startswith(_FIXED),
-                    f"{entry.name}: {name} changes what is measured, so trials cannot be compared by it.",
+                    f"{entry.name}: {name} changes what is measured, so trials cannot be compared "
+                    "by it.",
                 )
             for trial in entry.trials(sweep.trials):
                 checked[entry.name] = sweep.settings_of(entry, trial, checked)
@@ -143,7 +144,8 @@ class Sweep:
                     if hosts.is_leader():
                         files.write_json(path, records)
                 say(
-                    f"{entry.name}, {', '.join(f'{k}={v}' for k, v in trial.items())}: {score:.4f} on validation"
+                    f"{entry.name}, {', '.join(f'{k}={v}' for k, v in trial.items())}: "
+                    f"{score:.4f} on validation"
                 )
             scores.append(records[key]["validation"])
         if not (valid := [score for score in scores if score is not None]):
@@ -154,5 +156,6 @@ class Sweep:
 _FIXED = (
     "phases.count", "phases.end", "phases.train_months", "data.label_from_open",
     "phases.validation_months", "phases.test_months", "data.horizon",
-    "data.universe", "volume.threshold", "volume.window", "volume.slot", "backtest.", "portfolio.", "simulation.",
+    "data.universe", "volume.threshold", "volume.window", "volume.slot",
+    "backtest.", "portfolio.", "simulation.",
 )  # fmt: skip

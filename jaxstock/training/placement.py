@@ -71,7 +71,7 @@ class Placement:
     def fitting(
         cls, runs: int, function: Callable[..., Any], shared: Any, *arguments: Any
     ) -> "Placement":
-        """With as many runs of `function(shared, *arguments)` on an accelerator as its memory holds."""
+        """With as many runs of `function(shared, *arguments)` as an accelerator has memory for."""
         free = free_bytes()
         if free is None or runs <= len(jax.devices()):
             return cls(runs)

@@ -42,13 +42,14 @@ class RankingTask:
         scores, variables = self.model.init_with_output(key, block, jnp.int32(1))
         require(
             jnp.shape(scores) == block.present.shape and "params" in variables,
-            f"{type(self.model).__name__} must have parameters and return scores of shape [day, stock], "
-            f"which here is {block.present.shape}; it returned {jnp.shape(scores)}.",
+            f"{type(self.model).__name__} must have parameters and return scores of shape [day, "
+            f"stock], which here is {block.present.shape}; it returned {jnp.shape(scores)}.",
         )
         require(
             set(variables) == {"params"},
-            f"{type(self.model).__name__} keeps {', '.join(set(variables) - {'params'})}, and only parameters "
-            "are trained and saved. For batch normalisation, use layer normalisation.",
+            f"{type(self.model).__name__} keeps {', '.join(set(variables) - {'params'})}, and "
+            "only parameters are trained and saved. For batch normalisation, use layer "
+            "normalisation.",
         )
         return variables["params"]
 

@@ -64,8 +64,9 @@ class RunFolder:
                     and earlier["data"]["fingerprint"] == manifest["data"]["fingerprint"]
                     and earlier.get("model_code") == manifest["model_code"]
                     and earlier["versions"]["jaxstock"] == jaxstock.__version__,
-                    f"{self.path} holds a run with other settings or data, another model, or from another version "
-                    "of jaxstock. It stays as it is: choose another folder with --out.",
+                    f"{self.path} holds a run with other settings or data, another model, or from "
+                    "another version of jaxstock. It stays as it is: choose another folder with "
+                    "--out.",
                 )
             else:
                 header = {"format_version": FORMAT_VERSION, "versions": versions}
@@ -122,7 +123,7 @@ class RunFolder:
         path = self._checkpoint(phase, seed)
         size = sum(np.asarray(leaf).nbytes for leaf in jax.tree.leaves(tree)) + _OVERHEAD_BYTES
         try:
-            # On a full disk Orbax's threads print pages of tracebacks, so see first if there is room.
+            # On a full disk Orbax's threads print pages of tracebacks, so first test for room.
             with tempfile.TemporaryFile(dir=self.path) as probe:
                 probe.write(bytes(size))
             with ocp.PyTreeCheckpointer() as checkpointer:

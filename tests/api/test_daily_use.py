@@ -165,8 +165,8 @@ def test_an_edited_model_does_not_pass_for_the_old_one(simulation, unpinned, tmp
     ]
     for scale, status in (("1", 0), ("-1.0", 2)):
         (tmp_path / "mine.py").write_text(
-            "import jaxstock\nclass Rule(jaxstock.RankingEstimator):\n"
-            f"    def predict(self, fitted, history):\n        return {scale} * history.features[:, 3]\n"
+            "import jaxstock\nclass Rule(jaxstock.RankingEstimator):\n    def predict(self, "
+            f"fitted, history):\n        return {scale} * history.features[:, 3]\n"
         )
         assert main(train) == status
     assert main(["predict", str(tmp_path / "run"), *shared]) == 0

@@ -33,9 +33,7 @@ def show():
                 lambda request: request.url == path.as_uri() or faults.append(request.url),
             )
             page.goto(path.as_uri())
-            page.wait_for_function(
-                "[...document.querySelectorAll('.plotly-graph-div')].every(c => c.querySelector('.trace'))"
-            )
+            page.wait_for_function("!document.querySelector('.plotly-graph-div:not(:has(.trace))')")
             assert not faults
             assert not page.locator("body img, body a").count()
             assert path.stat().st_size < 10e6

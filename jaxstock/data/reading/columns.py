@@ -9,63 +9,61 @@ from jaxstock.errors import require
 
 # Best name first: where a file has two, the earlier wins. Case, accents and punctuation do not
 # count. Each has English and vendors' names, then other European languages, then Asian ones.
-_DATE = """date tradedate tradingdate tradingday businessdate pricedate datadate traddt dlycaldt
-    dates date1 observationdate timestamp datetime dateandtime dt day exchangedate opentime windowstart gmttime localtime
-    datum handelstag fecha data dato seance datapregao tarih дата
-    日期 交易日期 交易日 日付 日付け 年月日 날짜 일자 tanggal ngày التاريخ तारीख
+_DATE = """date tradedate tradingdate tradingday businessdate pricedate datadate traddt
+    dlycaldt dates date1 observationdate timestamp datetime dateandtime dt day exchangedate
+    opentime windowstart gmttime localtime datum handelstag fecha data dato seance datapregao
+    tarih дата 日期 交易日期 交易日 日付 日付け 年月日 날짜 일자 tanggal ngày التاريخ तारीख
     time unix epoch 时间 時間 日時"""
 _NAMES = {
     "date": _DATE,
-    "timestamp": f"""timestamp datetime publishedat publishedutc timepublished published publishtime
-        publisheddate pubdate createdat 发布时间 {_DATE}""",
+    "timestamp": f"""timestamp datetime publishedat publishedutc timepublished published
+        publishtime publisheddate pubdate createdat 发布时间 {_DATE}""",
     "time": "time uhrzeit zeit heure hora ora czas время 时间 時間 時刻 시간",
-    "ticker": """permno ticker tickers symbol symbols tickersymbol stocksymbol tscode tic tckrsymb secid ric
-        sym code stockcode securitycode sccode instrument asset stock orderbookid securitiescode financialinstrument
-        symbole simbolo codigo codneg kürzel тикер
-        代码 股票代码 证券代码 代號 股票代號 證券代號 コード 銘柄コード 종목코드 티커
+    "ticker": """permno ticker tickers symbol symbols tickersymbol stocksymbol tscode tic
+        tckrsymb secid ric sym code stockcode securitycode sccode instrument asset stock
+        orderbookid securitiescode financialinstrument symbole simbolo codigo codneg kürzel
+        тикер 代码 股票代码 证券代码 代號 股票代號 證券代號 コード 銘柄コード 종목코드 티커
         isin security name""",
-    "open": """open openprice openingprice opening pxopen priceopen opnpric openprc prcod dlyopen first
-        eröffnung eroeffnung eröffn eröffnungskurs erster ouverture ouv apertura abertura openingskoers
-        öppen öppningskurs otwarcie açılış откр открытие
-        开盘 开盘价 開盤 開盤價 開市 始値 시가 pembukaan افتتاح""",
+    "open": """open openprice openingprice opening pxopen priceopen opnpric openprc prcod
+        dlyopen first eröffnung eroeffnung eröffn eröffnungskurs erster ouverture ouv apertura
+        abertura openingskoers öppen öppningskurs otwarcie açılış откр открытие 开盘 开盘价
+        開盤 開盤價 開市 始値 시가 pembukaan افتتاح""",
     "high": """high highprice pxhigh pricehigh hghpric high1 prchd askhi dlyhigh dayhigh max
-        hoch tageshoch höchstkurs haut plushaut máximo máxima massimo hoog högst högsta najwyższy yüksek
-        макс максимум
-        最高 最高价 最高價 高 高値 고가 tertinggi أعلى""",
-    "low": """low lowprice pxlow pricelow lwpric low1 prcld bidlo dlylow daylow min
-        tief tagestief tiefstkurs bas plusbas mínimo mínima laag lägst lägsta najniższy düşük
-        мин минимум
-        最低 最低价 最低價 低 安値 저가 terendah أدنى""",
-    "close": """close closeprice closingprice closing closelast pxlast priceclose clspric prccd prc
-        dlyclose dlyprc trdprc1
-        schluss schlusskurs clôture cloture fermeture cierre fechamento chiusura slot slotkoers
-        stängningskurs slutkurs zamknięcie kapanış закрытие
-        收盘 收盘价 收盤 收盤價 收市 收市價 終値 종가 penutupan إغلاق
-        last lastprice lasttradedprice ltp price
-        zuletzt letzter kurs dernier cours último precio preço prezzo laatste senaste ostatnio şimdi цена
-        terakhir""",
-    "adj_close": """adjclose adjustedclose closeadj closeadjusted adjcloseprice adjustedcloseprice
-        adjustmentclose adjc adjusted adjprice adjustedprice
-        adjschluss bereinigterschlusskurs clôtureajustée coursdeclôtureajusté cierreajustado
-        fechamentoajustado chiusuraaggiustata chiusuraagg
-        复权收盘价 后复权价 前复权价 經調整收市價 調整後終値 終値調整値 수정종가""",
-    "volume": """volume vol vo sharevolume totalvolume tradingvolume pxvolume totaltradedquantity
-        tottrdqty ttltrdqnty ttltradgvol noofshares numberofshares noofshrs sharestraded cshtrd dlyvol
-        acvoluns
-        stücke stuecke stück umsatzinstück volumen volumi quantidade volym wolumen hacim hac объём
-        成交量 成交股數 成交股数 交易量 出来高 売買高 거래량 الحجم""",
+        hoch tageshoch höchstkurs haut plushaut máximo máxima massimo hoog högst högsta
+        najwyższy yüksek макс максимум 最高 最高价 最高價 高 高値 고가 tertinggi أعلى""",
+    "low": """low lowprice pxlow pricelow lwpric low1 prcld bidlo dlylow daylow min tief
+        tagestief tiefstkurs bas plusbas mínimo mínima laag lägst lägsta najniższy düşük мин
+        минимум 最低 最低价 最低價 低 安値 저가 terendah أدنى""",
+    "close": """close closeprice closingprice closing closelast pxlast priceclose clspric
+        prccd prc dlyclose dlyprc trdprc1 schluss schlusskurs clôture cloture fermeture cierre
+        fechamento chiusura slotkoers stängningskurs slutkurs zamknięcie kapanış закрытие
+        收盘 收盘价 收盤 收盤價 收市 收市價 終値 종가 penutupan إغلاق last lastprice
+        lasttradedprice ltp price zuletzt letzter kurs dernier cours último precio preço
+        prezzo laatste senaste ostatnio şimdi цена terakhir""",
+    "adj_close": """adjclose adjustedclose closeadj closeadjusted adjcloseprice
+        adjustedcloseprice adjustmentclose adjc adjusted adjprice adjustedprice adjschluss
+        bereinigterschlusskurs clôtureajustée coursdeclôtureajusté cierreajustado
+        fechamentoajustado chiusuraaggiustata chiusuraagg 复权收盘价 后复权价 前复权价
+        經調整收市價 調整後終値 終値調整値 수정종가""",
+    "volume": """volume vol vo sharevolume totalvolume tradingvolume pxvolume
+        totaltradedquantity tottrdqty ttltrdqnty ttltradgvol noofshares numberofshares
+        noofshrs sharestraded cshtrd dlyvol acvoluns stücke stuecke stück umsatzinstück
+        volumen volumi quantidade volym wolumen hacim hac объём 成交量 成交股數 成交股数
+        交易量 出来高 売買高 거래량 الحجم""",
     "price_factor": "trfd adjfactor 复权因子",  # adj_close is the close times this,
     "price_divisor": "ajexdi cfacpr",  # and over this
     "series": "series sctysrs",
     "side": "side longshort direction",
-    "sector": """sector gicssector sectorname gsector sektor secteur settore setor сектор
-        行业 所属行业 行業 產業別 業種 セクター 33業種区分 업종 섹터 industry branche""",
-    "start": "start startdate from fromdate dateadded added indate begin beginn début inicio 纳入日期",
+    "sector": """sector gicssector sectorname gsector sektor secteur settore setor сектор 行业
+        所属行业 行業 產業別 業種 セクター 33業種区分 업종 섹터 industry branche""",
+    "start": """start startdate from fromdate dateadded added indate begin beginn début inicio
+        纳入日期""",
     "end": "end enddate to todate thru dateremoved removed outdate ende fin fim 剔除日期",
     "score": "score signal alpha factor prediction pred predicted forecast yhat",
-    "shares": "shares quantity qty position units holding stück anzahl quantité cantidad 数量 持仓 수량",
-    "headline": """headline headlines title articletitle schlagzeile titel titre titular título titolo
-        заголовок 标题 新闻标题 標題 見出し タイトル 제목""",
+    "shares": """shares quantity qty position units holding stück anzahl quantité cantidad
+        数量 持仓 수량""",
+    "headline": """headline headlines title articletitle schlagzeile titel titre titular
+        título titolo заголовок 标题 新闻标题 標題 見出し タイトル 제목""",
 }
 MEANINGS = tuple(_NAMES)
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume", "t": "timestamp"}

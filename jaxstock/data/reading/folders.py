@@ -77,7 +77,7 @@ def ticker_of(title: str) -> str:
     first, *others = re.split(
         r"[ _,]+", re.sub(rf"(?i)(?<=[a-z])(-1d)?-{_YEAR}(-\d\d){{0,2}}$", "", title.strip())
     )
-    # A leading number is a ticker even if it could be a year, and a lone word is one whatever it is.
+    # A leading number is a ticker even if it could be a year, and so is any lone word.
     leads = not _FILLER.fullmatch(first) or re.fullmatch(_YEAR, first)
     kept = [first] * bool(leads) + [word for word in others if word and not _FILLER.fullmatch(word)]
     kept = kept or [

@@ -11,7 +11,10 @@ from jaxtyping import Float
 from jaxstock.data.reading.spellings import NO_VALUE, distinct_cells, settle
 from jaxstock.data.reading.tables import Table
 
-_CURRENCY = r"[A-Z]{0,3}\p{Sc}|USD|EUR|GB[PpX]|JPY|CNY|HKD|INR|CHF|CAD|AUD|KRW|BRL|[SND][EOK]K|Rs\.?|kr\.?|zł|[円元원株股]"
+_CURRENCY = (
+    r"[A-Z]{0,3}\p{Sc}|USD|EUR|GB[PpX]|JPY|CNY|HKD|INR|CHF|CAD|AUD|KRW|BRL|SEK|NOK|DKK|"
+    r"Rs\.?|kr\.?|zł|[円元원株股]"
+)
 _DECORATION = rf"{_CURRENCY}|[\s\p{{Zs}}'’]"
 _MULTIPLES = {
     **dict.fromkeys(("k", "tsd", "千"), 1e3),
@@ -31,7 +34,7 @@ _PROBLEMS = (
 
 
 def parse_tickers(table: Table, required: bool = True) -> pd.Series:
-    """As typed, less the apostrophe or the ="…" with which a spreadsheet is told that it is text."""
+    """As typed, less the apostrophe or the ="…" that tells a spreadsheet that it is text."""
     column = table.cells["ticker"]
     table.reject(column.isna() & required, "ticker", "")
     codes, names = distinct_cells(column.to_frame())

@@ -84,7 +84,8 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
     notes = [note for part in parts for note in part.notes][:3]
     if skipped:
         notes.append(
-            f"{len(skipped):,} files or sheets hold no {layout.role} and were passed over. {skipped[0]}"
+            f"{len(skipped):,} files or sheets hold no {layout.role} and were passed over. "
+            f"{skipped[0]}"
         )
 
     cells = _stacked([part.cells for part in parts]).apply(_trimmed)
@@ -236,7 +237,8 @@ def _require_columns(
         if not "".join(header).isascii():
             advice += " If those names look garbled, name the --encoding."
         raise (NoTable if is_other else InputError)(
-            f"{sheet.name} has no {' or '.join(repr(name.removeprefix(OWN)) for name in missing)} column. {has}{advice}"
+            f"{sheet.name} has no {' or '.join(repr(name.removeprefix(OWN)) for name in missing)} "
+            f"column. {has}{advice}"
         )
     plain = [columns.plain(name) for name in header]
     for meaning, name in named.items():

@@ -52,7 +52,7 @@ def _signed_edges(measure: Measure, stocks: int, settings: VolumeSettings) -> li
     """The `stock`, `other` and `weight` of the positive and of the negative relation, both ways."""
     found: dict[int, list[pd.DataFrame]] = {1: [], -1: []}
     for first, block in upper_blocks(measure, stocks):
-        block[np.tri(*block.shape, dtype=bool)] = 0
+        block = np.triu(block, 1)
         for sign, parts in found.items():
             weights = sign * block
             linked = (weights >= settings.min_correlation) & (weights > 0)
@@ -79,10 +79,10 @@ def _signed_edges(measure: Measure, stocks: int, settings: VolumeSettings) -> li
         for parts in found.values()
     ]
     if settings.neighbours:
-        nearest = [
+        chosen = [
             both_ways(edges.groupby("stock").head(settings.neighbours)) for edges in relations
         ]
-        return [_without_hubs(edges, _HUB_LIMIT * settings.neighbours) for edges in nearest]
+        return [_without_hubs(edges, _HUB_LIMIT * settings.neighbours) for edges in chosen]
     return relations
 
 

@@ -40,7 +40,7 @@ class Headlines(NamedTuple):
         """Each stock's headlines as one text, newest first."""
         joined = np.full(self.packed.bounds[within, 1:].shape, "", object)
         rows = self.shares(
-            np.broadcast_to(0.0, (len(within), len(self.packed.tokens), joined.shape[1])), within
+            np.broadcast_to(0.0, (len(within), len(self.packed.tokens), len(joined.T))), within
         )
         np.add.at(joined, (rows["target"], rows["stock"]), rows["headline"].to_numpy(object) + ". ")
         return joined
@@ -122,8 +122,8 @@ def pack_headlines(
 
     distinct = rows.groupby(["target", "text"], as_index=False)["length"].max()
     distinct = distinct.sort_values(["target", "length"], ascending=[True, False])
-    places = [_fill_lanes(lengths.tolist()) for _, lengths in distinct.groupby("target")["length"]]
-    lane, step = np.concatenate([np.zeros((2, 0), int), *places], 1)
+    filled = [_fill_lanes(lengths.tolist()) for _, lengths in distinct.groupby("target")["length"]]
+    lane, step = np.concatenate([np.zeros((2, 0), int), *filled], 1)
     distinct["position"] = lane * LANE_WORDS + step
 
     words = np.zeros((targets, chunk_bounds(lane.max(initial=0) + 1)[-1] * LANE_WORDS), np.uint32)

@@ -18,7 +18,7 @@ _WEEK = 5
 
 @dataclasses.dataclass(frozen=True)
 class Tabular(RankingEstimator):
-    """A row is the day's features and, with a longer window, their means over a week and over it."""
+    """A row is the day's features and, with a `window`, their means over a week and over it."""
 
     window: int = 1
     peers: bool = False  # adds each feature's mean in each of the stock's hyperedges
