@@ -2,7 +2,7 @@
 
     python benchmarks/ranking_results.py --data PATH
 
-PATH holds the folders `india` and `sp500`.
+PATH holds the folders `india` and `sp500`. The runs go to `runs/india` and `runs/sp500`.
 """
 
 import argparse
@@ -14,17 +14,16 @@ from tables import header, row
 
 import jaxstock
 
-PRESETS = ("levyhyper", "levyhyper_paper")
 HELD_OUT_PHASES = 3  # of the development market
 
 
-def ranking_rows(market, preset, metrics):
+def ranking_rows(market, metrics):
     phases = pd.DataFrame(metrics["phases"])[["ic", "rank_ic", "fill_rank_ic", "hit_rate_at_10"]]
     low, high = metrics["spread"]["rank_ic"]["interval"]
-    row(market, f"`{preset}`", "all ten", *phases.mean(), f"{low:.3f} to {high:.3f}")
+    row(market, "all ten", *phases.mean(), f"{low:.3f} to {high:.3f}")
     if market == "india":
-        row("", "", "first seven", *phases[:-HELD_OUT_PHASES].mean(), "")
-        row("", "", "last three", *phases[-HELD_OUT_PHASES:].mean(), "")
+        row("", "first seven", *phases[:-HELD_OUT_PHASES].mean(), "")
+        row("", "last three", *phases[-HELD_OUT_PHASES:].mean(), "")
 
 
 def main():
@@ -34,18 +33,16 @@ def main():
     logging.getLogger("jaxstock").setLevel(logging.ERROR)
     jaxstock.configure_devices()
 
+    jaxstock.cache_compilation()
     studies = {
-        (market, preset): jaxstock.train(preset, data / market).metrics
+        market: jaxstock.train("levyhyper", data / market, f"runs/{market}").metrics
         for market in ("india", "sp500")
-        for preset in PRESETS
     }
-    unadjusted = pd.read_parquet(data / "india" / "bars.parquet").drop(columns="adj_close")
-    studies["india, no `adj_close`", "levyhyper"] = jaxstock.train("levyhyper", unadjusted).metrics
 
     names = ("IC", "RankIC", "RankIC from the fill", "Hit rate at 10", "RankIC, 95% by phase")
-    header("Market", "Preset", "Phases", *names)
-    for (market, preset), metrics in studies.items():
-        ranking_rows(market, preset, metrics)
+    header("Market", "Phases", *names)
+    for market, metrics in studies.items():
+        ranking_rows(market, metrics)
 
     header(
         "Market",
@@ -56,12 +53,22 @@ def main():
         "Turnover",
     )
     for market in ("india", "sp500"):
-        results = pd.DataFrame(studies[market, "levyhyper"]["backtest"])
+        results = pd.DataFrame(studies[market]["backtest"])
         for portfolio, costs in results.set_index("cost_bps").groupby("portfolio", sort=False):
             shares = costs["annual_return"][0], costs["max_drawdown"][10], costs["turnover"][0]
             gain, drawdown, turnover = (f"{share:.0%}" for share in shares)
             sharpe = " / ".join(f"{value:.2f}" for value in costs["sharpe"])
             row(market, portfolio, gain, sharpe, drawdown, turnover)
+
+    header("Market", "Capital", "Invested", "Sharpe")
+    for market, metrics in studies.items():
+        for figures in metrics["capacity"]:
+            row(
+                market,
+                f"{figures['capital']:,.0f}",
+                f"{figures['invested']:.0%}",
+                f"{figures['sharpe']:.2f}",
+            )
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def trainer_timer(task, settings, panel, own, runs=None):
     from jaxstock.training.trainer import Job, Trainer
 
     jobs = [Job("", np.int32([seed, 0]), own) for seed in range(runs or len(CORES))]
-    trainer = Trainer.placed(task, settings, panel, jobs, Meter())
+    trainer = Trainer.placed(task, settings, panel, jobs[0], len(jobs), Meter())
     placement = trainer.placement
     wave = next(placement.waves(jobs))
     arguments = (placement.share(panel), *placement.stack([(job.own, job.seed) for job in wave]))

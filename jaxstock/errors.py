@@ -33,5 +33,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
         raise InputError(
-            f'This needs {module}: in the checkout, pip install ".[{extra}]".'
+            f"This needs {module}: pip install {module}, or jaxstock's `{extra}` extra."
         ) from error

@@ -21,6 +21,7 @@ def compilation_cache(tmp_path_factory):
     folder = (folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder) / "compiled"
     jaxstock.cache_compilation(folder)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)  # for the commands that tests start
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
 
 
 @pytest.fixture(autouse=True)

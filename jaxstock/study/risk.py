@@ -55,7 +55,7 @@ class RiskFits(Fits):
                 span(phase.train),
                 span(phase.validation),
             )
-            for phase, _ in keys
+            for phase in phases
         }
         task = _task(self.settings, max(len(phase.validation) for phase in self.phases))
         for (phase, _), trained in zip(

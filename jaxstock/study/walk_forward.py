@@ -94,9 +94,10 @@ class Fits(abc.ABC):
             )
             for phase, seed in keys
         ]
-        return Trainer.placed(task, self.settings.train, shared, jobs, self.training).train(
-            shared, jobs, on_progress
-        )
+        # Placed as the whole study would be: another program would round differently on resuming.
+        runs = len(windows) * len(self.settings.seeds)
+        trainer = Trainer.placed(task, self.settings.train, shared, jobs[0], runs, self.training)
+        return trainer.train(shared, jobs, on_progress)
 
 
 class Study(Fits):

@@ -15,6 +15,7 @@ from jaxstock.training.meter import Meter
 
 Item = TypeVar("Item")
 
+_CACHE_BYTES = 2**30
 _MEMORY_SHARE = 0.6  # the rest allows for fragmentation, and for vmap changing the program
 _CPU_OPTIONS = {
     "xla_cpu_prefer_vector_width": 512,  # ignored by processors without AVX-512
@@ -39,7 +40,9 @@ def cache_compilation(folder: str | Path | None = None) -> None:
     A folder that JAX has been given already, as by JAX_COMPILATION_CACHE_DIR, stays.
     """
     folder = folder or jax.config.values["jax_compilation_cache_dir"]
-    folder = folder or platformdirs.user_cache_path("jaxstock") / "compiled"
+    if not folder:
+        folder = platformdirs.user_cache_path("jaxstock") / "compiled"
+        jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 

@@ -137,9 +137,9 @@ class Trainer:
 
     @classmethod
     def placed(
-        cls, task: Task, settings: TrainSettings, shared: Any, jobs: Sequence[Job], meter: Meter
+        cls, task: Task, settings: TrainSettings, shared: Any, job: Job, runs: int, meter: Meter
     ) -> "Trainer":
-        """On the devices that JAX has, as far as their memory goes."""
+        """For so many `runs` like the job, on JAX's devices and as far as their memory goes."""
         alone = cls(task, settings, Placement(1))
 
         def first_epoch(shared: Any, own: Any, seed: Array) -> tuple[State, Record]:
@@ -148,7 +148,7 @@ class Trainer:
         return cls(
             task,
             settings,
-            Placement.fitting(len(jobs), first_epoch, shared, jobs[0].own, jobs[0].seed),
+            Placement.fitting(runs, first_epoch, shared, job.own, job.seed),
             meter,
         )
 

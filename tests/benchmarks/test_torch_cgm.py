@@ -46,8 +46,10 @@ def test_the_same_weights_give_the_same_forecasts_loss_and_gradients(small_volum
     bars = market.bars.groupby("ticker").filter(lambda rows: len(rows) == len(market.turbulent))
     bars = bars[bars["ticker"].isin(bars["ticker"].unique()[:16])]
     config = jaxstock.load_config("cgm", small_volume | {"model.embedding_dropout": 0})
-    study = plan_study(Settings.of(config.to_dict()), Inputs(bars, news=market.news))
-    (task, windows), panel = study.prepare(), study.forecasting.targets.panel
+    study = plan_study(
+        settings := Settings.of(config.to_dict()), Inputs(bars, news=market.news).market(settings)
+    )
+    (task, windows), panel = study.prepare(study.phases), study.forecasting.targets.panel
     [own], model = windows.values(), task.network
     days = np.argsort(-(panel.counts[:, 0] > 0).sum(1))[:2]
     targets = [make_target(panel, own.fitted, day, 16) for day in days]

@@ -10,13 +10,40 @@ import pytest
 
 import jaxstock
 
-FORMAT_1 = Path(__file__).parent / "format_1"
+HERE = Path(__file__).parent
+MARKET = HERE / "format_1" / "market"
+both_tasks = pytest.mark.parametrize("preset", ["levyhyper", "cgm"])
 
 
-@pytest.mark.parametrize("preset", ["levyhyper", "cgm"])
-def test_a_folder_of_format_1_gives_the_forecasts_that_it_was_saved_with(preset):
-    run = jaxstock.load_run(FORMAT_1 / preset)
-    saved = run.predictions[run.predictions["date"] == "2024-12-31"].reset_index(drop=True)
-    again = run.predict(FORMAT_1 / "market", "2024-12-31").sort_values("ticker", ignore_index=True)
+def assert_same(forecasts, saved):
+    forecasts, saved = (
+        table.sort_values("ticker", ignore_index=True) for table in (forecasts, saved)
+    )
     assert len(saved) == 6
-    pd.testing.assert_frame_equal(again, saved, rtol=1e-4, atol=1e-5)
+    pd.testing.assert_frame_equal(forecasts, saved, rtol=1e-4, atol=1e-5)
+
+
+@both_tasks
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_folder_gives_the_forecasts_that_it_was_saved_with(preset, version):
+    run = jaxstock.load_run(HERE / f"format_{version}" / preset)
+    assert_same(
+        run.predict(MARKET, "2024-12-31"), run.predictions[run.predictions["date"] == "2024-12-31"]
+    )
+
+
+@both_tasks
+def test_the_final_fit_of_format_2(preset):
+    run = jaxstock.load_run(HERE / "format_2" / preset)
+    assert_same(
+        run.predict(MARKET), pd.read_parquet(HERE / "format_2" / f"{preset}_newest.parquet")
+    )
+
+
+@pytest.mark.parametrize(("preset", "metric"), [("levyhyper", "rank_ic"), ("cgm", "mse_all")])
+def test_format_1_is_compared_with_its_data_or_beside_a_later_format(preset, metric):
+    old, new = (jaxstock.load_run(HERE / f"format_{version}" / preset) for version in (1, 2))
+    with pytest.raises(jaxstock.InputError, match="--data"):
+        jaxstock.compare([old])
+    for result in (jaxstock.compare([old], data=MARKET), jaxstock.compare([old, new])):
+        assert result.table[metric][0] == pytest.approx(old.metrics[metric], rel=1e-4)

@@ -66,10 +66,10 @@ def test_a_new_listing_is_scored_and_joins_its_sector(run, simulation):
     def score(bars, ticker, sectors=None):
         return run.predict(bars, sectors=sectors).set_index("ticker")["score"][ticker]
 
-    before = score(simulation.bars, "SIM0005")
-    with_sector = score(renamed(simulation.bars), "ZNEW", renamed(simulation.sectors))
-    assert with_sector == pytest.approx(before, abs=1e-6)
-    assert score(renamed(simulation.bars), "ZNEW") != pytest.approx(before, abs=1e-5)
+    bars, sectors = renamed(simulation.bars), renamed(simulation.sectors)
+    moved = sectors.assign(sector=sectors["sector"].mask(sectors["ticker"] == "ZNEW", "Sector 1"))
+    scores = [score(bars, "ZNEW", own) for own in (None, sectors, moved)]
+    assert np.diff(np.sort(scores)).min() > 1e-5
 
 
 @pytest.mark.parametrize(

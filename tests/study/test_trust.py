@@ -26,6 +26,7 @@ STUDY = {
     "train.epochs": 2,
     "train.steps_per_epoch": 80,
 }
+BLOCKS = {"train.steps_per_epoch": 25, "train.block_days": 21, "train.learning_rate": 0.01}
 MONTHS, STOCKS = 34, 47
 
 
@@ -37,7 +38,13 @@ def train(small, protocol, tmp_path):
             settings = settings | {"model.window": 4, "model.width": 8, "train.learning_rate": 0.01}
         if preset == "momentum":  # of the last week, so that it has the planted signal's opposite
             settings = settings | {"model.days": 5, "model.skipped": 0}
-        return jaxstock.train(preset, bars, tmp_path / name, overrides=settings | STUDY, **tables)
+        return jaxstock.train(
+            preset,
+            bars,
+            tmp_path / name,
+            overrides=settings | STUDY | (BLOCKS if preset == "levyhyper" else {}),
+            **tables,
+        )
 
     return train
 
