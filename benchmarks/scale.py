@@ -42,7 +42,7 @@ NETWORKS = (
     "estimate",
     "cgm",
 )
-BRIEF = {"levyhyper": STUDY | {"risk.steps": 10}, "cgm": STUDY, "ridge": STUDY | {"train.seeds": 1}}
+BRIEF = {"levyhyper": STUDY | {"risk.steps": 10}, "cgm": STUDY}
 
 
 def write_market(stocks, folder):
@@ -118,7 +118,7 @@ def time_commands(stocks, record):
                 preset,
                 "--data=parquet",
                 *flags,
-                compiles=preset != "ridge" and stocks <= 500,
+                compiles=stocks <= 500,
             )
         cli("predict", "predict", "levyhyper", "--data=parquet", compiles=True)
         if stocks <= 500:
@@ -150,6 +150,8 @@ def time_api(stocks):
         "backtest": lambda: jaxstock.backtest(run, "parquet", "backtest"),
         "report": lambda: render(*drawn[0]),
     }
+    if stocks > 500:
+        del calls["load CSV files"]  # the command has just done the same
     for feature, call in calls.items():
         for state in ("cold", "warm") if stocks <= 500 or feature == "predict" else ("cold",):
             start = time.perf_counter()
@@ -158,14 +160,14 @@ def time_api(stocks):
     pd.Series(seconds).to_csv("api.csv")
 
 
-def time_models(stocks, record, missing):
+def time_models(stocks, record, presets):
     import speed
     import timing
 
     import jaxstock
 
     simulation = jaxstock.simulate(stocks=stocks, months=36)
-    for preset in filter(missing, NETWORKS):
+    for preset in presets:
         study = speed.plan(preset, simulation.bars, simulation.news)
         task, windows = study.prepare(study.phases)
         is_cgm, train = preset == "cgm", study.settings.train
@@ -203,6 +205,8 @@ def show(results):
         (False, ("Feature", "How")),
         (True, ("Preset: µs for each stock-day",)),
     ):
+        if not ((cells.index.get_level_values(2) == "training") == training).any():
+            continue
         chosen = cells[(cells.index.get_level_values(2) == "training") == training]
         header(*titles, *(f"{int(size):,} stocks" for size in sizes))
         for feature in dict.fromkeys(key[1] for key in chosen.index):
@@ -220,6 +224,7 @@ def main():
     parser.add_argument(
         "--only", choices=("commands", "models"), nargs="+", default=("commands", "models")
     )
+    parser.add_argument("--presets", choices=NETWORKS, nargs="+", default=NETWORKS)
     parser.add_argument("--step", choices=("write", "api"), help=argparse.SUPPRESS)
     options = parser.parse_args()
     logging.getLogger("jaxstock").setLevel(logging.ERROR)
@@ -248,11 +253,10 @@ def main():
 
         jaxstock.configure_devices()
         for stocks in options.stocks:
-            time_models(
-                stocks,
-                record,
-                lambda preset, stocks=stocks: f"{stocks}|{preset}|training" not in results,
-            )
+            missing = [
+                name for name in options.presets if f"{stocks}|{name}|training" not in results
+            ]
+            time_models(stocks, record, missing)
     return show(results)
 
 
