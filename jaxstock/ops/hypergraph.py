@@ -13,6 +13,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from jaxstock.ops.lanes import stored
+
 Signal = Float[Array, "channel stock"]
 EdgeSignal = Float[Array, "channel edge"]
 Operator = Callable[[Signal], Signal]
@@ -68,7 +70,7 @@ def listed_hyperedges(edge_of: Int[Array, "slot stock"], count: int) -> Hyperedg
 
     # Slot by slot, with stocks first: whole rows move, and no copy is made for each slot.
     def collect(signal: Signal) -> EdgeSignal:
-        rows, totals = signal.T, jnp.zeros((count, len(signal)))
+        rows, totals = stored(signal).T, jnp.zeros((count, len(signal)))
         for slot in edge_of:
             totals = totals.at[slot].add(rows, mode="drop", wrap_negative_indices=False)
         return totals.T
@@ -79,7 +81,7 @@ def listed_hyperedges(edge_of: Int[Array, "slot stock"], count: int) -> Hyperedg
             rows.at[slot].get(mode="fill", fill_value=0, wrap_negative_indices=False)
             for slot in edge_of
         )
-        return functools.reduce(jnp.add, parts).T
+        return stored(functools.reduce(jnp.add, parts).T)
 
     return Hyperedges(collect, spread)
 
