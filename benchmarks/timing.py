@@ -110,7 +110,7 @@ def _floor_ms(set_up, data, variants):
         with (
             FlopCounterMode(display=False) as counter,
             sdpa_kernel(SDPBackend.MATH),
-            torch.backends.mkldnn.flags(False),
+            torch.backends.mkldnn.flags(False, allow_tf32=None),
         ):
             for loss in losses():
                 loss.backward()

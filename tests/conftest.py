@@ -103,3 +103,24 @@ def small_cgm(small_volume):
 @pytest.fixture(scope="session")
 def hourly():
     return jaxstock.simulate(stocks=12, months=10, intraday=True)
+
+
+@pytest.fixture
+def tiny_bert():
+    """Saves an untrained BERT for the given words."""
+    transformers = pytest.importorskip("transformers")
+
+    def save(words, folder):
+        words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]
+        transformers.set_seed(0)
+        vocabulary = {word: number for number, word in enumerate(words)}
+        transformers.BertTokenizerFast(vocab=vocabulary).save_pretrained(folder)
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+        config = transformers.BertConfig(
+            vocab_size=len(words), num_hidden_layers=2, initializer_range=0.2, **sizes
+        )
+        model = transformers.BertModel(config)
+        model.save_pretrained(folder)
+        return model
+
+    return save

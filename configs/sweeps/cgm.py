@@ -11,9 +11,9 @@ def get_config():
             *({"name": name, "grid": RATES} for name in ("cgm", "lstm", "lstm_svm", "lstm_rgcn")),
             {"name": "lightgbm_volume", "grid": {"model.leaves": [31, 15, 63]}},
             {"name": "random_forest", "grid": {"model.leaf_rows": [20, 5, 80]}},
-            {"name": "svm"},
-            {"name": "linear"},
-            {"name": "finbert"},
+            {"name": "svm", "grid": {"model.penalty": [1.0, 5.0, 0.2]}},
+            {"name": "linear", "grid": {"model.penalty": [1.0, 100.0, 10_000.0]}},
+            {"name": "finbert", "grid": {"model.learning_rate": [1e-4, 3e-5, 3e-4]}},
             *({"name": name} for name in ("yesterday", "moving_average", "random_volume")),
             *(
                 {"name": name, "like": "cgm", "settings": {f"model.{name}": True}}

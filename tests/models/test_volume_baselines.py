@@ -28,16 +28,16 @@ def test_a_saved_forest_predicts_as_scikit_learn_does(rows):
 
 
 def test_saved_svms_predict_as_scikit_learn_does(rows):
-    actual, moved = fitted_forecast(classic.Svm(), rows), rows.moved()
-    volume = SVR().fit(rows.bars, rows.surprise).predict(rows.bars)
+    actual, moved = fitted_forecast(classic.Svm(penalty=4), rows), rows.moved()
+    volume = SVR(C=0.25).fit(rows.bars, rows.surprise).predict(rows.bars)
     np.testing.assert_allclose(actual.surprise, volume, atol=0.01)
-    side = SVC().fit(moved.bars, moved.side).predict(rows.bars)
+    side = SVC(C=0.25).fit(moved.bars, moved.side).predict(rows.bars)
     assert np.mean((actual.p_high > 0.5) == side) > 0.99
 
 
 def test_saved_regressions_predict_as_scikit_learn_does(rows):
-    actual, moved = fitted_forecast(classic.Regression(), rows), rows.moved()
-    expected = LogisticRegression().fit(moved.bars, moved.side).predict_proba(rows.bars)
+    actual, moved = fitted_forecast(classic.Regression(penalty=20), rows), rows.moved()
+    expected = LogisticRegression(C=0.05).fit(moved.bars, moved.side).predict_proba(rows.bars)
     np.testing.assert_allclose(np.c_[actual.p_low, actual.p_high], expected, atol=1e-3)
     design = np.c_[rows.bars, np.ones(600)]
     np.testing.assert_allclose(actual.surprise, design @ np.linalg.lstsq(design, rows.surprise)[0])
@@ -51,20 +51,8 @@ def test_the_rules(rows):
     assert np.mean(guesses == (rows.surprise > 0)) == pytest.approx(0.5, abs=0.07)
 
 
-def test_bert_learns_from_headlines_and_saves_only_its_top(rows, tmp_path):
-    transformers = pytest.importorskip("transformers")
-    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "big", "deal", "quiet", "day"]
-    transformers.set_seed(0)
-    transformers.BertTokenizerFast(vocab={w: n for n, w in enumerate(words)}).save_pretrained(
-        tmp_path
-    )
-    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
-    config = transformers.BertConfig(
-        vocab_size=len(words), num_hidden_layers=2, initializer_range=0.2, **sizes
-    )
-    base = transformers.BertModel(config)
-    base.save_pretrained(tmp_path)
-
+def test_bert_learns_from_headlines_and_saves_only_its_top(rows, tiny_bert, tmp_path):
+    base = tiny_bert(["big", "deal", "quiet", "day"], tmp_path)
     estimator = bert.Bert(str(tmp_path), tuned_layers=1, learning_rate=0.02)
     fitted = estimator.fit(rows, 0)
     assert len(fitted["weights"]) < base.num_parameters() / 4

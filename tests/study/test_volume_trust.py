@@ -8,7 +8,6 @@ import jaxstock
 
 DAY = "2024-11-12"
 NARROW = {"model.width": 8, "model.hidden": 16, "model.dcca_width": 2}
-# FinBERT is left out: it needs a download. It reads the same rows as the other estimators.
 PRESETS = {
     "cgm": NARROW,
     "cgm_paper": NARROW | {"model.head": "both"},
@@ -22,6 +21,7 @@ PRESETS = {
     "random_forest": {"model.trees": 10},
     "svm": {},
     "lightgbm_volume": {"model.trees": 30},
+    "finbert": {"model.learning_rate": 0.01},
 }
 
 
@@ -39,14 +39,23 @@ LONGER = {"train.steps_per_epoch": 400, "train.learning_rate": 0.01}
 
 
 @pytest.mark.parametrize("preset", PRESETS)
-def test_the_signal_is_learned_and_nothing_after_the_cut_off_matters(preset, study, random):
+def test_the_signal_is_learned_and_nothing_after_the_cut_off_matters(
+    preset, study, random, request, tmp_path
+):
     market = jaxstock.simulate(stocks=15, months=14, news_effect=1.5)
     bars, news = market.bars.copy(), market.news
     # Slow waves give the models that read no news something as plain to find.
     day, stock = (pd.factorize(bars[key])[0] for key in ("date", "ticker"))
     bars["volume"] *= np.exp(0.7 * np.sin(day / 4 + stock))
-    run = study(preset, bars, news, LONGER)
-    if preset not in ("random_volume", "moving_average", "yesterday"):
+    changes = dict(LONGER)
+    if preset == "finbert":
+        words = news["headline"].str.lower().str.split().explode().unique()
+        request.getfixturevalue("tiny_bert")(words, tmp_path / "bert")
+        changes["model.checkpoint"] = str(tmp_path / "bert")
+    run = study(preset, bars, news, changes)
+    if preset == "finbert":
+        assert run.predictions["p_high"].nunique() > 10  # it reads the headlines
+    elif preset not in ("random_volume", "moving_average", "yesterday"):
         assert run.metrics["mse_all"] < 0.95 * run.metrics["moving_average_mse_all"]
 
     later = bars["date"] >= DAY
@@ -55,7 +64,7 @@ def test_the_signal_is_learned_and_nothing_after_the_cut_off_matters(preset, stu
     just_late = pd.Timestamp(f"{DAY} 09:30:01", tz="America/New_York")
     # As many again as there were, so that the vocabulary would notice them.
     extra = news.assign(timestamp=just_late, headline=news["headline"] + " agrees to a shock")
-    changed = study(preset, bars, pd.concat([news[news["timestamp"] < just_late], extra]), LONGER)
+    changed = study(preset, bars, pd.concat([news[news["timestamp"] < just_late], extra]), changes)
     expected, actual = (one.predictions.query("date <= @DAY") for one in (run, changed))
     assert expected["date"].max() == pd.Timestamp(DAY)
     pd.testing.assert_frame_equal(actual, expected, rtol=1e-4, atol=1e-5)

@@ -1,5 +1,7 @@
 """Turning cells into dates with times of day."""
 
+import functools
+import zoneinfo
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +27,10 @@ _ZONES |= {"msk": 3, "hkt": 8, "sgt": 8, "jst": 9, "kst": 9}
 _CLOCK = (
     r"(?i)^(?P<hour>\d{1,2}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d)(?:[.,]\d+)?)?\s*"
     rf"(?P<half>[ap]m)?\s*(?P<zone>{'|'.join(_ZONES)})?"
-    r"(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?$"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?"
+    r"\s*\[?(?P<place>[a-z]+/[a-z_/-]+)?\]?$"
 )
+_known_places = functools.cache(zoneinfo.available_timezones)
 
 
 class Stamps(NamedTuple):
@@ -42,9 +46,7 @@ class Stamps(NamedTuple):
 
         naive = self.wall
         if naive_zone and naive_zone != zone:
-            # When the clocks change, the later reading is the one that cannot leak.
-            later = np.zeros(len(naive), bool)
-            naive = converted(naive.dt.tz_localize(naive_zone, later, "shift_forward"))
+            naive = converted(_localised(naive, naive_zone))
         return converted(self.utc.dt.tz_localize("UTC")).fillna(naive)
 
 
@@ -90,13 +92,24 @@ def parse_stamps(table: Table, column: str, strict: bool = True) -> Stamps:
             pd.to_timedelta(values, "s").dt.as_unit("s").to_numpy()[codes], cells.index
         )
 
+    places = [place for place in parts["place"].dropna().unique() if place in _known_places()]
+    seconds = seconds.where(parts["place"].isna() | parts["place"].isin(places))
     table.reject(
         per_cell(seconds).isna() & strict,
         source,
         "has no time like 16:30, 4:30 PM or 16:30:00-05:00",
     )
     wall = parse_dates(table, [column])[column] + per_cell(seconds)
-    return Stamps(wall, wall - per_cell(offset), "")
+    utc = wall - per_cell(offset)
+    for place in places:
+        there = utc.isna() & (parts["place"] == place).to_numpy()[codes]
+        utc[there] = _localised(wall[there], place).dt.tz_convert(None)
+    return Stamps(wall, utc, places[0] if len(places) == 1 else "")
+
+
+def _localised(wall: pd.Series, zone: str) -> pd.Series:
+    """When the clocks change, the later reading is the one that cannot leak."""
+    return wall.dt.tz_localize(zone, np.zeros(len(wall), bool), "shift_forward")
 
 
 def evening_stamps(table: Table) -> tuple[pd.Series, pd.Series]:

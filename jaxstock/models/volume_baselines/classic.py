@@ -11,7 +11,7 @@ from jaxtyping import Float
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from jaxstock.errors import require_at_least
+from jaxstock.errors import require, require_at_least
 from jaxstock.models.forecaster import Estimator, Forecast, Rows
 from jaxstock.models.volume_baselines.rules import two_sided
 
@@ -28,11 +28,17 @@ def sampled(rows: Rows, count: int, seed: int) -> Rows:
 class Regression(Estimator):
     """Logistic regression for the side, and linear regression for the volume."""
 
+    penalty: float = 1.0  # on the side's weights: scikit-learn's 1 / C
+
+    def __post_init__(self) -> None:
+        require(self.penalty > 0, "model.penalty must be positive.")
+
     def fit(self, rows: Rows, seed: int) -> Arrays:
         from sklearn.linear_model import LinearRegression, LogisticRegression
 
         moved = rows.moved()
-        side = LogisticRegression(max_iter=1000).fit(moved.bars.astype(float), moved.side)
+        side = LogisticRegression(C=1 / self.penalty, max_iter=1000)
+        side.fit(moved.bars.astype(float), moved.side)
         volume = LinearRegression().fit(rows.bars.astype(float), rows.surprise)
         return {
             "weights": np.c_[side.coef_[0], volume.coef_],
@@ -104,8 +110,10 @@ class Svm(Estimator):
     """With a Gaussian kernel. Its time grows with the square of the rows, so it takes a sample."""
 
     max_rows: int = 6000
+    penalty: float = 1.0  # scikit-learn's 1 / C
 
     def __post_init__(self) -> None:
+        require(self.penalty > 0, "model.penalty must be positive.")
         require_at_least(100, "model", self, "max_rows")
 
     def fit(self, rows: Rows, seed: int) -> Arrays:
@@ -113,8 +121,8 @@ class Svm(Estimator):
 
         moved, rows = sampled(rows.moved(), self.max_rows, seed), sampled(rows, self.max_rows, seed)
         gamma = 1 / (rows.bars.shape[1] * max(float(rows.bars.var()), 1e-12))
-        side = SVC(gamma=gamma).fit(moved.bars, moved.side)
-        volume = SVR(gamma=gamma).fit(rows.bars, rows.surprise)
+        side = SVC(C=1 / self.penalty, gamma=gamma).fit(moved.bars, moved.side)
+        volume = SVR(C=1 / self.penalty, gamma=gamma).fit(rows.bars, rows.surprise)
         return {
             "gamma": np.array([gamma]),
             "side": support_vectors(side),

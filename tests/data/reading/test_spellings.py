@@ -204,6 +204,21 @@ def test_intraday_stamps(read, stamps):
     assert list(times.astype("str")) == ["2024-03-01 14:30:00", "2024-03-01 15:30:00"]
 
 
+@pytest.mark.parametrize(
+    "stamps",
+    [
+        ["20240308 09:30:00 US/Eastern", "20240311 09:30:00 US/Eastern"],
+        ["2024-03-08T09:30:00-05:00[America/New_York]", "2024-03-11 22:30 Asia/Tokyo"],
+    ],
+)
+def test_stamps_may_name_their_zone(read, stamps):
+    days = ONE[:3].assign(date=[*stamps, stamps[0].replace(":30", ":45")])
+    times = read(days)["timestamp"].dt.tz_convert("UTC").dt.strftime("%d %H:%M")
+    assert list(times) == ["08 14:30", "08 14:45", "11 13:30"]
+    with pytest.raises(InputError, match="Mars/Olympus"):
+        read(days.assign(date=[f"2024-03-08 {hour}:00 Mars/Olympus" for hour in (10, 11, 12)]))
+
+
 @pytest.mark.parametrize("name", ["a.xlsx", "a.csv.gz", "a.parquet", "a.csv"])
 def test_a_damaged_file_is_named(read, random, name):
     with pytest.raises(InputError, match=name):
