@@ -133,11 +133,11 @@ class Market:
 
 def lagged(grid: Grid, days: int) -> Grid:
     """Each day's value from `days` earlier (later, if negative), or NaN beyond the data."""
-    return pd.DataFrame(grid).shift(days).to_numpy()
+    return pd.DataFrame(grid, copy=False).shift(days).to_numpy()
 
 
 def carried_forward(grid: Grid) -> Grid:
-    return pd.DataFrame(grid).ffill().to_numpy()
+    return pd.DataFrame(grid, copy=False).ffill().to_numpy()
 
 
 def forward_returns(prices: Grid, horizon: int) -> Grid:

@@ -58,7 +58,8 @@ def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
     )
     try:
         if (stated != "," and not doubtful) or not written:
-            return cells.apply(lambda column: pd.Series(_floats(column), column.index))
+            floats = {name: _floats(column) for name, column in cells.items()}
+            return pd.DataFrame(floats, cells.index, copy=False)
     except (pa.ArrowException, ValueError):
         written = [name for name in columns if not pd.api.types.is_numeric_dtype(cells[name])]
 
