@@ -43,6 +43,11 @@ def cache_compilation(folder: str | Path | None = None) -> None:
     if not folder:
         folder = platformdirs.user_cache_path("jaxstock") / "compiled"
         jax.config.update("jax_compilation_cache_max_size", _CACHE_BYTES)
+        # JAX stamps an entry after writing it. One that a kill or a full disk left
+        # unstamped may be cut short, and would make every later write fail.
+        for entry in folder.glob("*-cache"):
+            if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
+                entry.unlink(missing_ok=True)
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
 
