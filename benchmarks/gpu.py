@@ -75,9 +75,10 @@ def studies(folder, options):
         return pd.read_parquet(out).set_index("ticker")["score"]
 
     results = {"study": train("default", platform, full)}
-    for precision in ("highest", "bfloat16"):
-        results[f"study_{precision}"] = train(
-            precision, platform, full, JAX_DEFAULT_MATMUL_PRECISION=precision
+    # JAX's precision named "bfloat16" is only its default, so the algorithm is named instead.
+    for name, precision in (("highest", "highest"), ("bfloat16", "BF16_BF16_F32")):
+        results[f"study_{name}"] = train(
+            name, platform, full, JAX_DEFAULT_MATMUL_PRECISION=precision
         )
     for name, where in (("here", platform), ("cpu", "cpu")):
         train(name, where, QUICK)

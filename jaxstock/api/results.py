@@ -15,8 +15,9 @@ from jaxstock.data.reading.options import Reading
 from jaxstock.data.scores import read_holdings
 from jaxstock.errors import require
 from jaxstock.evaluation.assessment import assess
-from jaxstock.evaluation.backtest import COSTS_BPS
+from jaxstock.evaluation.backtest import COSTS_BPS, scored_days
 from jaxstock.evaluation.summary import Scorecard, without_nan
+from jaxstock.evaluation.trading import MANAGED
 from jaxstock.report import comparison, html, ranking
 from jaxstock.report.export import write_table
 from jaxstock.report.tables import Page
@@ -79,7 +80,7 @@ def backtest(
     read = subject.read(source.predictions if isinstance(source, Run) else source)
     signals = subject.signals(read, None if volume is None else open_volume_run(volume).predictions)
 
-    days = np.flatnonzero(~np.isnan(signals.scores).all(1))
+    days = scored_days(signals.scores)
     years = max(round((days[-1] - days[0]) / market.periods_per_year), 1)
     phases = pd.Series(1 + np.arange(len(days)) * years // len(days), days)
     if "phase" in read.grids:
@@ -89,7 +90,7 @@ def backtest(
     scorecard = Scorecard(market, phases, settings.data.horizon, settings.backtest.on(market))
     assessment = assess(signals, market, scorecard, settings.portfolio)
     require(
-        len(assessment.ledgers["managed"].dates),
+        len(assessment.ledgers[MANAGED].dates),
         f"{market.source} ends before any of the scores could be traded and valued.",
     )
 
@@ -146,6 +147,10 @@ def trade(
     `scores` is a run, which scores that day, or a table of scores that ends on it. `holdings` has
     `ticker` and `shares`, or is a dict of them. Nothing is sent anywhere.
     """
+    require(
+        not any(name.startswith("backtest") for name in overrides or {}),
+        "The backtest settings have no effect on orders. Those of portfolio have.",
+    )
     inputs = Inputs(data, sectors, membership, news, reading)
     if isinstance(holdings, Mapping):
         holdings = pd.DataFrame({"ticker": list(holdings), "shares": list(holdings.values())})

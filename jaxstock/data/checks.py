@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data import repairs
-from jaxstock.data.market import Market, Mask, lagged
+from jaxstock.data.market import Market, Mask, lagged, while_listed
 from jaxstock.data.phases import PhaseSettings, make_phases
 from jaxstock.errors import InputError
 
@@ -26,7 +26,7 @@ def check_market(
 ) -> dict[str, Finding]:
     """By topic. `other_tickers` are those of the sectors, the membership and the news."""
     traded = market.traded
-    listed = np.maximum.accumulate(traded) & np.maximum.accumulate(traded[::-1])[::-1]
+    listed = while_listed(traded)
     unchanged = traded & (market.close == lagged(market.close, 1))
     return {
         "coverage": _coverage(market, listed),

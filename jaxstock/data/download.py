@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote, unquote
 
 import filelock
+import numpy as np
 import pandas as pd
 
 from jaxstock.data.clean_bars import MEASURES, PRICES, clean_bars
@@ -64,7 +65,7 @@ def update_folder(
 
 
 def _update(yfinance: Any, ticker: str, path: Path, start: pd.Timestamp | None) -> Update:
-    old = _read_own(path) if path.exists() else None
+    old = _read_own(path, ticker) if path.exists() else None
     # The whole span is asked for again, since a split or a dividend changes every earlier price.
     if old is not None:
         start = min(start or old.index[0], old.index[0])
@@ -88,15 +89,18 @@ def _request(yfinance: Any, ticker: str, start: pd.Timestamp) -> pd.DataFrame:
     return _by_date(clean_bars({ticker: history}, Reading()).table())
 
 
-def _read_own(path: Path) -> pd.DataFrame:
+def _read_own(path: Path, ticker: str) -> pd.DataFrame:
     clean = clean_bars(path, Reading())
     table = clean.table()
     header = next(csv.reader(path.read_text(errors="replace").splitlines()))
+    named = "ticker" in map(str.lower, header)
     require(
-        clean.stamps is None
-        and table["ticker"].nunique() == 1
-        and len(header) - ("ticker" in map(str.lower, header)) == len(table.columns) - 1,
-        f"{path} holds more than one stock's daily bars, which an update would lose",
+        clean.stamps is None and len(header) - named == len(table.columns) - 1,
+        f"{path} holds times of day or columns of its own, which an update would lose",
+    )
+    require(
+        not named or (table["ticker"].str.upper() == ticker).all(),
+        f"{path} holds another stock's bars, which an update would lose",
     )
     return _by_date(table)
 
@@ -109,6 +113,12 @@ def merged(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     """The new rows, and the old ones that they lack, brought to the new adjustments."""
     shared = old.index.intersection(new.index)
     require(len(shared), "the new bars share no date with the old ones, so they cannot be joined")
+    # Adjustments change a few days' returns. Another company under the ticker changes them all.
+    before, after = (np.log(bars["close"][shared]).diff() for bars in (old, new))
+    require(
+        not (after - before).abs().median() > 1e-4 + before.abs().median() / 2,
+        "the new bars move differently from the old ones, so they may be another company's",
+    )
     ratios = (new.loc[shared] / old.loc[shared]).reindex(old.index).bfill().ffill()
     kept = old.copy()
     kept[PRICES] = old[PRICES].mul(ratios["close"], axis=0)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from jaxstock.data.market import Market, Mask
+from jaxstock.data.market import Market, Mask, while_listed
 from jaxstock.data.padding import pad_stocks
 from jaxstock.data.panel import DataSettings, Panel
 from jaxstock.data.relations import (
@@ -120,8 +120,7 @@ def fit_mixture(sizes: Float[np.ndarray, " jump"], components: int) -> Mixture:
 
 def _missing_share(traded: Mask) -> Float[np.ndarray, " stock"]:
     """Between a stock's first and last trade: to drop those that list or fail would be a bias."""
-    alive = np.maximum.accumulate(traded) & np.maximum.accumulate(traded[::-1])[::-1]
-    return 1 - traded.sum(0) / np.maximum(alive.sum(0), 1)
+    return 1 - traded.sum(0) / np.maximum(while_listed(traded).sum(0), 1)
 
 
 def fit_scaling(

@@ -140,6 +140,16 @@ def carried_forward(grid: Grid) -> Grid:
     return pd.DataFrame(grid, copy=False).ffill().to_numpy()
 
 
+def trades_again(traded: Mask) -> Mask:
+    """On that day or later. It looks ahead, so it is for outcomes and never for features."""
+    return np.maximum.accumulate(traded[::-1])[::-1]
+
+
+def while_listed(traded: Mask) -> Mask:
+    """From each stock's first trade to its last."""
+    return np.maximum.accumulate(traded) & trades_again(traded)
+
+
 def forward_returns(prices: Grid, horizon: int) -> Grid:
     """Equation (1). A stock that stops trading ends at its last price; the data's end gives NaN."""
     return lagged(prices, -horizon) / prices - 1

@@ -67,14 +67,16 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
         f"has a bar in {market.source}, which has {market.tickers[0]} and others from "
         f"{market.dates[0]:%Y-%m-%d} to {market.dates[-1]:%Y-%m-%d}.",
     )
+    stray = usable & _stray_days(day[usable], market.dates)[day]
+    untraded, usable = inside & ~usable, usable & ~stray
     moved = int((usable & weekend).sum())
     counts = {
         "scores have a ticker without bars and were left out": (rows["stock"] < 0).sum(),
         "scores lie outside the dates of the bars and were left out": (~inside).sum(),
-        "scores are of stocks that did not trade that day and were left out": (
-            inside & ~usable
-        ).sum(),
-        "scores are dated on a weekend, and count as from the close before": moved,
+        "scores are of stocks that did not trade that day and were left out": untraded.sum(),
+        "scores are on dates with too few others to be a ranking and were left out": stray.sum(),
+        "scores are dated on a weekend, and count as from the close before. They may have seen "
+        "the weekend's news, so trust only the figures from the fill": moved,
         "scores are dated between bars, and count from the next": (
             usable & ~weekend & (late != 0)
         ).sum(),
@@ -89,6 +91,16 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
         grid[kept["day"], kept["stock"]] = kept[name]
     notes = table.notes + [f"{count:,} {what}." for what, count in counts.items() if count]
     return Scores(table.name, grids, notes, moved)
+
+
+def _stray_days(days: np.ndarray, dates: pd.DatetimeIndex) -> np.ndarray:
+    """Whatever has no score is sold, so a lone score between two rankings must not count as one.
+
+    The last day is never traded in a backtest, and orders refuse it if it is thin.
+    """
+    counts = pd.Series(np.bincount(days, minlength=len(dates)), dates)
+    usual = counts.rolling("200D", center=True).max()  # reaches the next quarter's ranking
+    return np.r_[(5 * counts < usual)[:-1], False]
 
 
 def read_holdings(source: Source, reading: Reading) -> pd.Series:

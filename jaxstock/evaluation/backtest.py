@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from jaxstock.data.market import Grid, Market, Mask, forward_returns
+from jaxstock.data.market import Grid, Market, Mask, forward_returns, trades_again
 from jaxstock.errors import require_at_least, require_choice
 from jaxstock.evaluation.metrics import Daily, top
 
@@ -51,9 +51,13 @@ class Ledger(NamedTuple):
         return np.maximum(1 - cost_bps / 1e4 * self.traded - self.charges, 0) * (1 + self.gross) - 1
 
 
+def scored_days(scores: Grid) -> Int[np.ndarray, " day"]:
+    return np.flatnonzero(~np.isnan(scores).all(1))
+
+
 def signal_days(scores: Grid, settings: BacktestSettings) -> Int[np.ndarray, " period"]:
     """From the first scored day to the end of the last one's usual interval."""
-    scored = np.flatnonzero(~np.isnan(scores).all(1))
+    scored = scored_days(scores)
     interval = int(np.median(np.diff(scored))) if len(scored) > 1 else 1
     # A period is booked only if the fill that ends it lies within the data.
     return np.arange(scored[0], min(scored[-1] + interval, len(scores) - 1 - settings.delay))
@@ -64,18 +68,17 @@ def backtest(scores: Grid, market: Market, settings: BacktestSettings) -> dict[s
     signals = signal_days(scores, settings)
     fills = signals + settings.delay
     returns = np.nan_to_num(forward_returns(settings.prices(market), 1)[fills])
-    traded = market.traded
-    delisted = ~np.maximum.accumulate(traded[::-1])[::-1][fills]
-    halted = (~traded[fills] | np.isnan(scores[signals]).all(1, keepdims=True)) & ~delisted
+    delisted = ~trades_again(market.traded)[fills]
+    halted = (~market.traded[fills] | np.isnan(scores[signals]).all(1, keepdims=True)) & ~delisted
     return {
         name: Ledger(
             market.dates[fills + 1], *rebalance(np.where(delisted, 0, targets), returns, halted)
         )
-        for name, targets in target_weights(scores[signals], settings).items()
+        for name, targets in equal_weights(scores[signals], settings).items()
     }
 
 
-def target_weights(scores: Grid, settings: BacktestSettings) -> dict[str, Grid]:
+def equal_weights(scores: Grid, settings: BacktestSettings) -> dict[str, Grid]:
     """Equal weights. Each side of the long-short portfolio is as large as the equity."""
     scored = ~np.isnan(scores)
     per_side = np.minimum(settings.long_short, scored.sum(1, keepdims=True) // 2)

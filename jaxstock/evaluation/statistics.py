@@ -17,6 +17,11 @@ def bootstrap_interval(values: Float[np.ndarray, " phase"], draws: int = 1000) -
     return float(low), float(high)
 
 
+def overlap_lags(horizon: int) -> int:
+    """Bartlett's weights fade out, so they must reach well past the labels' overlap."""
+    return 4 * horizon
+
+
 def newey_west_interval(values: Float[np.ndarray, " day"], lags: int) -> Interval:
     """For daily values whose labels overlap: autocovariances count with Bartlett's weights."""
     if len(values) <= 2 * lags:

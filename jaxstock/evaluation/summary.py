@@ -54,9 +54,8 @@ class Scorecard:
             name: {
                 "std": by_phase[name].std(),
                 "interval": statistics.bootstrap_interval(by_phase[name].dropna().to_numpy()),
-                # Bartlett's weights fade out, so they must reach well past the labels' overlap.
                 "daily_interval": statistics.newey_west_interval(
-                    daily[name].dropna().to_numpy(), lags=4 * self.horizon
+                    daily[name].dropna().to_numpy(), statistics.overlap_lags(self.horizon)
                 ),
             }
             for name in daily

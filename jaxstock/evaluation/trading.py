@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxstock.data.market import Grid, Market
+from jaxstock.data.market import Grid, Market, trades_again
 from jaxstock.errors import require
 from jaxstock.evaluation import portfolio
-from jaxstock.evaluation.backtest import BacktestSettings, Ledger, signal_days
+from jaxstock.evaluation.backtest import BacktestSettings, Ledger, scored_days, signal_days
 from jaxstock.evaluation.portfolio import Outlook, PortfolioSettings
 
 MANAGED = "managed"
@@ -32,7 +32,7 @@ class Desk:
 
     def __init__(self, signals: Signals, market: Market) -> None:
         self.market, self.scores = market, signals.scores
-        self.scored_days = np.flatnonzero(~np.isnan(signals.scores).all(1))
+        self.scored_days = scored_days(signals.scores)
         self.sectors = pd.factorize(np.array(market.sectors or [""] * len(market.tickers)))[0]
 
         variance = pd.DataFrame(market.returns() ** 2).ewm(alpha=_EWMA_RATE, min_periods=5).mean()
@@ -65,7 +65,7 @@ class Desk:
             np.nan_to_num(grid, nan=1.0) for grid in (market.close, fills.prices(market))
         )
         traded = market.traded
-        listed = np.maximum.accumulate(traded[::-1])[::-1]
+        listed = trades_again(traded)
         borrow_rate = settings.borrow_bps / 1e4 / market.periods_per_year
 
         gross, turned, charges = np.zeros((3, len(days)))

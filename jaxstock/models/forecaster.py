@@ -81,10 +81,13 @@ class Rows(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Estimator:
-    """A model without gradients. Its fields are the `model` section of a config."""
+    """A model without gradients. Its fields are the `model` section of a config.
 
-    reads_news: ClassVar[bool] = False
-    reads_context: ClassVar[bool] = False
+    A subclass with fields needs `@dataclasses.dataclass(frozen=True)`.
+    """
+
+    reads_news: ClassVar[bool] = False  # if so, the user is told when there is none
+    reads_context: ClassVar[bool] = False  # if so, a forecast asks for a year of history
     reads_text: ClassVar[bool] = False  # the headlines themselves, not only their counts
 
     def fit(self, rows: Rows, seed: int) -> dict[str, np.ndarray]:
@@ -108,6 +111,7 @@ class Forecaster(nn.Module):
 
     @property
     def reads_news(self) -> bool:
+        """This and `reads_context` are as for an `Estimator`."""
         return False
 
     @property

@@ -68,7 +68,10 @@ class History(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class RankingEstimator:
-    """A ranking model without gradients. Its fields are the `model` section of a config."""
+    """A ranking model without gradients. Its fields are the `model` section of a config.
+
+    A subclass with fields needs `@dataclasses.dataclass(frozen=True)`.
+    """
 
     @property
     def context(self) -> int:

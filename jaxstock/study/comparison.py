@@ -14,6 +14,7 @@ from jaxstock.data.outcomes import market_of_prices, price_table
 from jaxstock.errors import require
 from jaxstock.evaluation.backtest import BacktestSettings
 from jaxstock.evaluation.comparison import Measured, measure_ranking, measure_volume, paired_tests
+from jaxstock.evaluation.statistics import overlap_lags
 from jaxstock.evaluation.summary import Scorecard, without_nan
 from jaxstock.study.run import Inputs, Run, plan_study
 
@@ -60,7 +61,7 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
             first.config["data"]["horizon"],
         )
         fills_used = BacktestSettings(**trading).on(market)
-        measured, lags = _rankings(shared, market, horizon, fills_used), 4 * horizon
+        measured, lags = _rankings(shared, market, horizon, fills_used), overlap_lags(horizon)
         protocol = {"fill": fills_used.fill, "horizon": horizon}
     else:
         rows = {

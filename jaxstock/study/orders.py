@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxstock.config import RankingSettings
 from jaxstock.data.loading import locate
-from jaxstock.data.market import Grid, Market
+from jaxstock.data.market import Grid, Market, Mask
 from jaxstock.errors import require
 from jaxstock.evaluation import portfolio
 from jaxstock.evaluation.trading import Desk, Signals
@@ -17,7 +17,6 @@ from jaxstock.study.walk_forward import marked
 log = logging.getLogger(__name__)
 
 _NORMAL_SHORTFALL = 2.063  # standard deviations: the mean of a normal's worst 5%
-_CASH = ("cash", "usd", "eur", "gbp", "jpy", "cny", "inr")
 
 
 def write_orders(
@@ -36,9 +35,9 @@ def write_orders(
         f"The newest scores are of {newest:%Y-%m-%d}, and the bars run to "
         f"{market.dates[today]:%Y-%m-%d}. Orders need scores and prices from the same close.",
     )
-    _require_whole_ranking(signals.scores[desk.scored_days[-2:]], market, settings.portfolio.stocks)
     prices = np.nan_to_num(market.quotes[today], nan=1.0)
     shares, listed_cash = _positions(holdings, market, cash is not None)
+    _require_whole_ranking(signals.scores[desk.scored_days[-2:]], shares != 0, market, settings)
     stated = [
         amount
         for amount in (cash, listed_cash, settings.portfolio.capital or None)
@@ -119,14 +118,23 @@ def write_orders(
     return table
 
 
-def _require_whole_ranking(latest: Grid, market: Market, wanted: int) -> None:
+def _require_whole_ranking(
+    latest: Grid, held: Mask, market: Market, settings: RankingSettings
+) -> None:
     """Whatever has no score is sold, so a file that was cut short would empty the account."""
     counts = (~np.isnan(latest)).sum(1)
-    usual = counts[0] if len(counts) > 1 else min(wanted, market.traded[-1].sum())
+    universe = market.universe(settings.data.members_only)[-1]
+    usual = counts[0] if len(counts) > 1 else min(settings.portfolio.stocks, universe.sum())
     require(
         counts[-1] >= 0.7 * usual,
         f"Only {counts[-1]} stocks have a score on the last day, where {usual} or more were "
         "expected.",
+    )
+    unscored = market.tickers[held & universe & np.isnan(latest[-1])]
+    require(
+        len(counts) > 1 or unscored.empty or counts[-1] >= 0.7 * universe.sum(),
+        f"Only {counts[-1]} of {universe.sum()} stocks have a score, and holdings such as "
+        f"{', '.join(unscored[:3])} have none. If the scores are whole, give those a low one.",
     )
     require(
         counts[-1] < 2 or np.nanmin(latest[-1]) < np.nanmax(latest[-1]),
@@ -139,7 +147,7 @@ def _positions(
 ) -> tuple[np.ndarray, float | None]:
     """Shares of each stock, and the cash that the holdings list."""
     stocks = locate(market.tickers, holdings.index)
-    named_cash = holdings.index.str.lower().isin(_CASH)
+    named_cash = holdings.index.str.lower() == "cash"
     is_cash, unclear = named_cash & (stocks < 0), holdings.index[named_cash & (stocks >= 0)]
     require(
         unclear.empty or cash_given,
@@ -150,11 +158,7 @@ def _positions(
     require(
         strangers.empty,
         f"{market.source} has no bars for {', '.join(strangers[:5])} of the holdings, so they "
-        "cannot be valued. Add their bars, or leave them out of the holdings.",
-    )
-    require(
-        is_cash.sum() < 2,
-        "The holdings list cash in more than one currency. Give its value as --cash.",
+        "cannot be valued. Add their bars, or leave them out. Money goes in --cash.",
     )
     shares = np.bincount(stocks[stocks >= 0], holdings[stocks >= 0], len(market.tickers)).astype(
         float

@@ -170,11 +170,12 @@ def predict_volume(
         market = dataclasses.replace(market, news=None)
     elif market.news is None and settings.model.reads_news:
         log.warning("This run was trained with news. None was given, so no stock has any.")
-    lookback = 2 * settings.volume.window + 1
-    lookback = max(lookback, CONTEXT_LOOKBACK if settings.model.reads_context else 0)
+    shortest = 2 * settings.volume.window + 1
+    longest = max(shortest, CONTEXT_LOOKBACK)
+    lookback = longest if settings.model.reads_context else shortest
     # Older days change nothing, and their headlines would take long to read.
     newest = market.dates.searchsorted(parse_date(date)) if date else len(market.dates)
-    market = market.days(max(newest - 2 * lookback, 0), newest + 1)
+    market = market.days(max(newest - 2 * longest, 0), newest + 1)
     targets = build_targets(market, settings.volume, settings.news)
 
     day, within = _targets_of(targets, market, date)

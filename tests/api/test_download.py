@@ -68,8 +68,13 @@ def test_rows_that_yahoo_no_longer_has_follow_its_new_adjustments(yahoo, tmp_pat
 
 @pytest.mark.parametrize(
     "answer",
-    [None, ConnectionError("timed out"), history(end="2025-06-28")],
-    ids=["empty", "error", "disjoint"],
+    [
+        None,
+        ConnectionError("timed out"),
+        history(end="2025-06-28"),
+        history()[::-1].set_axis(history().index),
+    ],
+    ids=["empty", "error", "disjoint", "another company"],
 )
 def test_a_failure_leaves_its_file_and_spares_the_others(yahoo, tmp_path, capsys, answer):
     yahoo.update(A=history()[:20], B=history()[:20])
@@ -94,11 +99,13 @@ def test_an_unfinished_bar_is_left_out(yahoo, tmp_path):
 
 
 def test_a_users_own_columns_are_not_written_over(yahoo, tmp_path):
-    yahoo.update(A=history(), B=history())
+    yahoo.update(A=history(), B=history(), C=history())
+    history()[:20].assign(Ticker="D").to_csv(tmp_path / "C.csv")
     history()[:20].assign(Mine=1).to_csv(tmp_path / "A.csv")
     history()[:20].to_csv(tmp_path / "B.csv")
     updates = jaxstock.download(out=tmp_path)
-    assert "would lose" in updates["problem"][0]
+    assert "columns of its own" in updates["problem"][0]
+    assert "another stock's" in updates["problem"][2]
     assert updates["added"][1] == 10
 
 

@@ -175,6 +175,18 @@ def test_decay_and_quantiles_of_a_known_signal(simulation):
     assert (fifths, sum(fifths)) == (sorted(fifths), pytest.approx(0, abs=1e-12))
 
 
+def test_a_lone_score_between_two_rankings_is_no_ranking(run, simulation):
+    scores = run.predictions[["date", "ticker", "score"]]
+    monthly = scores[scores["date"].isin(scores["date"].unique()[20::21])]
+    stray = scores[~scores.index.isin(monthly.index)].groupby("date").head(1)[::30]
+    clean, found = (
+        jaxstock.backtest(table, simulation.bars, overrides=FEW)
+        for table in (monthly, pd.concat([monthly, stray]))
+    )
+    pd.testing.assert_frame_equal(found.table, clean.table)
+    assert f"{len(stray)} scores are on dates with too few" in found.metrics["notes"][-1]
+
+
 def test_monthly_scores_are_held_until_the_next(simulation):
     months = pd.date_range("2024-01-31", "2024-10-31", freq="ME")  # some are Sundays
     scores = pd.DataFrame({"SIM0000": 2.0, "SIM0001": 1.0}, months)
@@ -310,7 +322,9 @@ def test_the_list_of_orders(run, simulation, tmp_path, capsys):
         ({}, "nothing to invest"),
         ({"holdings": {"ELSEWHERE": 5}}, "no bars for ELSEWHERE"),
         ({"cash": 1, "overrides": {"portfolio.capital": 5}}, "only one of"),
+        ({"holdings": {"JPY": 1e6}}, "Money goes in --cash"),
         ({"cash": 1, "overrides": {"train.seeds": 5}}, "no effect here"),
+        ({"cash": 1, "overrides": {"backtest.long_only": 5}}, "no effect on orders"),
         ({"cash": 1, "overrides": {"portfolio.sector_neutral": True}}, "needs sectors"),
     ],
 )
@@ -390,6 +404,10 @@ def test_a_ranking_that_was_cut_short_sells_nothing(today, simulation):
     for scores, message in ((today[:2], "Only 2 stocks"), (today.assign(score=1), "all equal")):
         with pytest.raises(InputError, match=message):
             jaxstock.trade(scores, simulation.bars, cash=1e6)
+    best = today["ticker"].iloc[-1]
+    with pytest.raises(InputError, match=f"such as {best} have none"):
+        jaxstock.trade(today[:10], simulation.bars, {best: 100}, overrides=FEW)
+    assert len(jaxstock.trade(today[:10], simulation.bars, cash=1e6, overrides=FEW)) == 5
 
 
 def test_the_capital_of_a_study_is_not_the_accounts(simulation, protocol, tmp_path):

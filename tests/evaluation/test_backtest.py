@@ -53,7 +53,7 @@ def test_weights_agree_with_an_account_kept_in_shares(seed):
     random = np.random.default_rng(seed)
     prices = np.exp(random.normal(0, 0.03, (31, 8)).cumsum(0))
     settings = bt.BacktestSettings(long_only=3, long_short=2)
-    for targets in bt.target_weights(random.normal(size=(30, 8)), settings).values():
+    for targets in bt.equal_weights(random.normal(size=(30, 8)), settings).values():
         returns = prices[1:] / prices[:-1] - 1
         ledger = bt.Ledger(None, *bt.rebalance(targets, returns, np.zeros((30, 8), bool)))
         shares, cash = np.zeros(8), 1.0
@@ -65,7 +65,7 @@ def test_weights_agree_with_an_account_kept_in_shares(seed):
 
 
 def test_portfolios_hold_the_best_and_short_the_worst():
-    weights = bt.target_weights(
+    weights = bt.equal_weights(
         np.array([[1.0, 4, NAN, 3, 2]]), bt.BacktestSettings("next_open", 3, 9)
     )
     np.testing.assert_allclose(weights["top 3"], [[0, 1 / 3, 0, 1 / 3, 1 / 3]])

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import jaxstock
+from jaxstock.models import MODELS
+from jaxstock.models.ranker import Ranker, RankingEstimator
 
 CUT_OFF = "2024-08-15"
 NETWORKS = ["dtml", "master", "rsr_e", "rsr_i", "rt_gcn", "sthan_sr", "estimate"]
@@ -47,6 +49,11 @@ def train(small, protocol, tmp_path):
         )
 
     return train
+
+
+def test_no_model_is_left_out():
+    ranking = {name for name, cls in MODELS.items() if issubclass(cls, Ranker | RankingEstimator)}
+    assert ranking == set(PRESETS) & set(MODELS)
 
 
 @pytest.mark.parametrize("preset", PRESETS)

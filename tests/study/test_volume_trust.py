@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 import jaxstock
+from jaxstock.models import MODELS
+from jaxstock.models.forecaster import Estimator, Forecaster
 
 DAY = "2024-11-12"
 NARROW = {"model.width": 8, "model.hidden": 16, "model.dcca_width": 2}
@@ -36,6 +38,11 @@ def study(small_volume, tmp_path):
 
 
 LONGER = {"train.steps_per_epoch": 400, "train.learning_rate": 0.01}
+
+
+def test_no_model_is_left_out():
+    volume = {name for name, cls in MODELS.items() if issubclass(cls, Forecaster | Estimator)}
+    assert volume == set(PRESETS) & set(MODELS)
 
 
 @pytest.mark.parametrize("preset", PRESETS)
