@@ -58,6 +58,7 @@ def test_the_tutorial_runs(tmp_path):
         f'python() {{ "{sys.executable}" "$@"; }}; jaxstock() {{ python -m jaxstock "$@"; }}\n'
     )
     environment = os.environ | {"PYTHONPATH": str(DOCS.parent)}
+    del environment["JAX_DISABLE_MOST_OPTIMIZATIONS"]  # compiled as a user's are
     done = subprocess.run(
         ["bash", "-ec", commands + "".join(blocks)],
         cwd=tmp_path,
