@@ -18,8 +18,8 @@ FIGURES = {"accuracy": 3, "mse": 4, "accuracy_all": 3, "mse_all": 4}
 
 
 def on_budget():
-    """The sweep without trials, with a small BERT, and the paper's network once for each head."""
-    sweep = run_config_file("cgm", "sweeps") | {"trials": 1}
+    """The sweep with a BERT that fits two cores, and the paper's network once for each head."""
+    sweep = run_config_file("cgm", "sweeps")
     next(one for one in sweep["models"] if one["name"] == "finbert")["settings"] = SMALL_BERT
     for head in ("movement", "volume"):
         settings = NARROW_PAPER | {"model.head": head}
