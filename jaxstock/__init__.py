@@ -6,7 +6,8 @@ from typing import Any
 __version__ = "0.2.0"
 _NAMES = {
     "api.market_data": "check_data convert_data download read_bars",
-    "api.results": "backtest compare trade",
+    "api.orders": "trade",
+    "api.results": "backtest compare",
     "api.studies": "load_run sweep train",
     "config": "load_config",
     "data.reading.options": "Reading",

@@ -4,6 +4,8 @@ import importlib
 from collections.abc import Collection
 from types import ModuleType
 
+CAUTION = "Warning: "
+
 
 class InputError(ValueError):
     """A file, table or setting cannot be used. The message names the place and the cause."""
@@ -11,6 +13,11 @@ class InputError(ValueError):
 
 class TrainingError(RuntimeError):
     """Training diverged, so there are no scores."""
+
+
+def caution(note: str) -> str:
+    """Marks a note that bears on whether a result can be trusted, apart from the routine ones."""
+    return CAUTION + note
 
 
 def require(condition: object, message: str) -> None:

@@ -18,6 +18,7 @@ class BarRows(NamedTuple):
     intraday: pd.DataFrame | None
     sessions: Sessions | None  # of the intraday bars
     notes: list[str]
+    thin_dates: pd.DatetimeIndex
 
 
 def usable_rows(clean: CleanBars, settings: SessionSettings) -> BarRows:
@@ -58,4 +59,4 @@ def usable_rows(clean: CleanBars, settings: SessionSettings) -> BarRows:
         f"{len(all_):,} {what}, such as {all_[0]}." for what, all_ in found.items() if len(all_)
     ]
     intraday = bars[~bars["date"].isin(thin)] if sessions else None
-    return BarRows(daily, intraday, sessions, notes)
+    return BarRows(daily, intraday, sessions, notes, thin)

@@ -16,7 +16,7 @@ _BYTES_PER_CELL = 160  # twenty float64 grids at the peak
 
 
 def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
-    rows, intraday, sessions, notes = usable_rows(clean, settings)
+    rows, intraday, sessions, notes, thin_dates = usable_rows(clean, settings)
     day, dates = pd.factorize(rows["date"], sort=True)
     stock, tickers = pd.factorize(rows["ticker"], sort=True)
     limits.require_memory(clean.name, _BYTES_PER_CELL * len(dates) * len(tickers))
@@ -68,6 +68,7 @@ def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
             name.removeprefix(OWN): dense(rows[name]) for name in rows if name.startswith(OWN)
         },
         repairs=repaired.sort_values(["date", "ticker"], ignore_index=True),
+        thin_dates=tuple(thin_dates),
         dates_moved=clean.dates_moved,
         has_opens="open" in clean.rows,
         has_ranges="high" in clean.rows and "low" in clean.rows,

@@ -32,6 +32,10 @@ class Market:
     close: Grid
     volume: Grid
     repairs: pd.DataFrame  # date, ticker, repair, factor
+    doubts: pd.DataFrame = dataclasses.field(  # moves that were kept, and may not have happened
+        default_factory=lambda: pd.DataFrame(columns=["date", "ticker", "return", "doubt"])
+    )
+    thin_dates: tuple[pd.Timestamp, ...] = ()  # dropped, since too few stocks have a bar
     notes: tuple[str, ...] = ()  # what was left out or changed on loading
     quoted: Grid | None = None  # the closes as the data gives them, which orders are sized by
     features: dict[str, Grid] = dataclasses.field(default_factory=dict)  # the user's own

@@ -1,6 +1,5 @@
-"""Reading a user's own scores and holdings."""
+"""Reading a user's own scores."""
 
-import logging
 from typing import NamedTuple
 
 import numpy as np
@@ -12,19 +11,12 @@ from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
 from jaxstock.data.reading.options import Reading
-from jaxstock.data.reading.sheets import NoRows
-from jaxstock.data.reading.spellings import NO_VALUE
 from jaxstock.data.reading.stamps import evening_stamps
 from jaxstock.data.reading.tables import Layout, read_table
 from jaxstock.errors import require
 
-log = logging.getLogger(__name__)
-
 _EXTRAS = ("phase", "q05", "q95", "jump_probability", "expected_shortfall", "expected_upside")
 _SCORES = Layout("scores", ("date", "ticker", "score"), _EXTRAS, cell="score")
-_HOLDINGS = Layout("holdings", ("ticker", "shares"), ("side", "date"))
-_NO_POSITION = r"(?i)(grand |account )?totals?:?$|pending activity"
-_CASH_BALANCE = r"(?i).*cash|.*\*\*$"
 
 
 class Scores(NamedTuple):
@@ -101,40 +93,3 @@ def _stray_days(days: np.ndarray, dates: pd.DatetimeIndex) -> np.ndarray:
     counts = pd.Series(np.bincount(days, minlength=len(dates)), dates)
     usual = counts.rolling("200D", center=True).max()  # reaches the next quarter's ranking
     return np.r_[(5 * counts < usual)[:-1], False]
-
-
-def read_holdings(source: Source, reading: Reading) -> pd.Series:
-    """Shares by ticker, negative if short. A ticker's rows are added up."""
-    try:
-        table = read_table(source, _HOLDINGS, reading)
-    except NoRows:
-        return pd.Series(index=pd.Index([], "str"), dtype=float)
-    names, amounts = (table.cells[column].astype("str") for column in ("ticker", "shares"))
-    balances = names.str.match(_CASH_BALANCE, na=False) & (
-        amounts.isna() | amounts.str.lower().isin(NO_VALUE)
-    )
-    if balances.any():
-        log.warning(
-            "The holdings' row for %s has no amount, so give that as --cash.",
-            names[balances].iloc[0],
-        )
-    table = table.without(balances | names.str.match(_NO_POSITION, na=False))
-    shares = parse_numbers(table, ["shares"])["shares"]
-    table.reject(~np.isfinite(shares), "shares", "is not a number")
-    if "side" in table.cells:
-        sides = table.cells["side"].astype("str").str.lower().fillna("long")
-        table.reject(
-            ~sides.isin(["long", "short", "l", "s"]),
-            "side",
-            "is neither long nor short. These may be orders, not holdings",
-        )
-        shares = shares.mask(sides.str.startswith("s"), -shares.abs())
-    tickers = parse_tickers(table)
-    if "date" in table.cells:
-        again = tickers.duplicated() & ~table.cells[["ticker", "date"]].duplicated()
-        table.reject(
-            again,
-            "ticker",
-            "is listed on several dates. Keep today's rows, or if they are lots, drop the dates",
-        )
-    return shares.groupby(tickers).sum()

@@ -1,6 +1,5 @@
-"""The ranking study, and scores from its run folder."""
+"""The ranking study."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -11,12 +10,8 @@ from jaxstock.config import OWN, RankingSettings
 from jaxstock.data.fitted import Fitted, fit_window
 from jaxstock.data.market import Grid, Market
 from jaxstock.data.outcomes import price_table
-from jaxstock.data.padding import pad_stocks
 from jaxstock.data.panel import Panel, build_panel, named_features
 from jaxstock.data.phases import Phase
-from jaxstock.data.reading.dates import Date
-from jaxstock.data.relations import sector_edges, sector_names
-from jaxstock.data.risk import RISK_LOOKBACK, RiskFitted
 from jaxstock.errors import require
 from jaxstock.evaluation.assessment import Assessment, assess
 from jaxstock.evaluation.metrics import rank_information_coefficient
@@ -25,15 +20,12 @@ from jaxstock.evaluation.summary import Scorecard
 from jaxstock.evaluation.trading import Signals, require_tradable
 from jaxstock.models.ranker import Ranker
 from jaxstock.study.internals import look_inside
-from jaxstock.study.risk import RiskFits, predict_risk
-from jaxstock.study.saved import Saved, find_day
+from jaxstock.study.risk import RiskFits
 from jaxstock.study.walk_forward import Progress, Results, RunKey, Study, marked
 from jaxstock.training.ranking import RankingTask, edge_count, fit_estimator, score_runs
-from jaxstock.training.run_folder import Checkpoint, RunFolder
+from jaxstock.training.run_folder import Checkpoint
 from jaxstock.training.trainer import Trained, Weights
 from jaxstock.training.windows import Windows, span
-
-log = logging.getLogger(__name__)
 
 
 class Exhibits(NamedTuple):
@@ -151,7 +143,7 @@ class RankingStudy(Study):
             metrics["risk"] = assess_risk(risk, market, phases, thresholds, horizon)
         columns = {"score": ensemble} | risk
         tables = [
-            _score_table(
+            score_table(
                 market,
                 phase.test,
                 phase.number,
@@ -204,59 +196,7 @@ class RankingStudy(Study):
         )
 
 
-def predict_ranking(
-    saved: Saved, settings: RankingSettings, market: Market, date: Date | None, days: int = 1
-) -> pd.DataFrame:
-    """The scores of a day, and with the same weights those of the `days` up to it."""
-    day = len(market.dates) - 1 if date is None else find_day(market.dates, date, market.source)
-    lookback = max(
-        settings.data.lookback + settings.model.context, RISK_LOOKBACK * settings.risk.enabled
-    )
-    phase = saved.phase_for(market.dates[day], market, day + 1, lookback, replay=date is not None)
-    if (
-        settings.data.members_only
-        and saved.manifest["data"]["membership"]
-        and market.members is None
-    ):
-        log.warning("This run ranked index members. With no membership, all stocks are ranked.")
-
-    # Twice the lookback lets the exponential averages forget where they started.
-    start = max(day + 1 - days - 2 * lookback, 0)
-    recent = market.days(start, day + 1)
-    wanted = range(len(recent.dates))[-days:]
-    checkpoints = saved.checkpoints(phase, Fitted)
-    fitted = _align(saved, settings, checkpoints[0].fitted, market)
-    runs = [(trained.weights, fitted, wanted) for trained, _ in checkpoints]
-    columns = {
-        "score": np.mean(
-            score_runs(settings.model, 1, build_panel(recent, settings.data), runs), axis=0
-        )
-    }
-    if settings.risk.enabled:
-        risk = RunFolder(saved.folder.path, RiskFits.part).restore(
-            phase, settings.seeds[0], RiskFitted
-        )
-        columns |= predict_risk(risk, settings, recent, wanted)
-    table = _score_table(recent, wanted, phase, columns)
-    require(
-        (table["date"] == market.dates[day]).any(),
-        f"{market.source}: no member traded on {market.dates[day]:%Y-%m-%d}.",
-    )
-    return table.sort_values(["date", "score"], ascending=False, kind="stable", ignore_index=True)
-
-
-def _align(saved: Saved, settings: RankingSettings, fitted: Fitted, market: Market) -> Fitted:
-    """Carries hyperedges over by ticker. A new stock joins its sector's, if that is given."""
-    known, sectors = saved.known_stocks(market), saved.manifest["data"]["sectors"]
-    edge_of = np.where(known >= 0, fitted.edge_of[:, known], -1)
-    if market.sectors and sectors:
-        given = sector_edges(market.sectors, sector_names(sectors), settings.data.clusters)
-        edge_of[1] = np.where(edge_of[1] >= 0, edge_of[1], given)
-    trainable = (known >= 0) & fitted.trainable[known]
-    return fitted._replace(edge_of=pad_stocks(edge_of, -1), trainable=pad_stocks(trainable, False))
-
-
-def _score_table(market: Market, days: range, phase: int, grids: dict[str, Grid]) -> pd.DataFrame:
+def score_table(market: Market, days: range, phase: int, grids: dict[str, Grid]) -> pd.DataFrame:
     """One row for each day and scored stock."""
     day, stock = np.nonzero(~np.isnan(grids["score"]))
     keys = {

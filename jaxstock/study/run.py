@@ -26,9 +26,11 @@ from jaxstock.data.reading.options import Reading
 from jaxstock.data.simulator import simulate
 from jaxstock.errors import require
 from jaxstock.evaluation.backtest import BacktestSettings
-from jaxstock.study.ranking import RankingStudy, predict_ranking
+from jaxstock.study.ranking import RankingStudy
+from jaxstock.study.ranking_prediction import predict_ranking
 from jaxstock.study.saved import Saved
-from jaxstock.study.volume import VolumeStudy, predict_volume
+from jaxstock.study.volume import VolumeStudy
+from jaxstock.study.volume_prediction import predict_volume
 from jaxstock.study.walk_forward import Study
 from jaxstock.training.run_folder import RunFolder
 

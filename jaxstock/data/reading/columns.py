@@ -50,8 +50,16 @@ _NAMES = {
         noofshrs sharestraded cshtrd dlyvol acvoluns stücke stuecke stück umsatzinstück
         volumen volumi quantidade volym wolumen hacim hac объём 成交量 成交股數 成交股数
         交易量 出来高 売買高 거래량 الحجم""",
-    "price_factor": "trfd adjfactor 复权因子",  # adj_close is the close times this,
-    "price_divisor": "ajexdi cfacpr",  # and over this
+    "price_factor": "trfd adjfactor adjustmentfactor 复权因子",  # multiplies the close
+    "price_divisor": "ajexdi cfacpr dlycumfacpr",  # divides it
+    "applied_factor": "factor",  # Qlib's: the prices have been multiplied by it already
+    "total_return": "totalreturn ret dlyret mthret dretwd",
+    "previous_close": "preclose 前收盘价 前收盘 昨收价 昨收",  # ex-rights
+    "delisting_return": "delistingreturn dlret delret",
+    "split": "split splits splitratio splitfactor splitcoefficient stocksplits",
+    "dividend": "dividend cashdividend dividendamount divcash divamt exdividend",
+    "action": "action type event",
+    "value": "value ratio amount",
     "series": "series sctysrs",
     "side": "side longshort direction",
     "sector": """sector gicssector sectorname gsector sektor secteur settore setor сектор 行业

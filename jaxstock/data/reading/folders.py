@@ -14,7 +14,7 @@ from jaxstock.errors import require
 
 Source: TypeAlias = str | Path | pd.DataFrame | Mapping[str, pd.DataFrame]
 
-_TABLES = ("bars", "sectors", "membership", "news")
+_TABLES = ("bars", "sectors", "membership", "news", "actions")
 # Data in a form that is not read. Such a file is named in a note, where others are just ignored.
 _UNREAD = (".zip", ".xz", ".7z", ".rar", ".json", ".feather", ".h5", ".pkl", ".dta")
 _YEAR = r"(19|20)\d\d"

@@ -1,0 +1,62 @@
+"""Turning scores into orders."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from jaxstock.config import OwnModel
+from jaxstock.data.holdings import read_holdings
+from jaxstock.data.reading.folders import Source
+from jaxstock.data.reading.options import Reading
+from jaxstock.errors import require
+from jaxstock.study.orders import write_orders
+from jaxstock.study.run import Inputs, Run
+from jaxstock.study.signals import Subject, open_volume_run
+
+
+def trade(
+    scores: Run | Source,
+    data: Source | None = None,
+    holdings: Source | Mapping[str, float] | None = None,
+    *,
+    cash: float | None = None,
+    volume: Run | str | Path | None = None,
+    sectors: Source | None = None,
+    membership: Source | None = None,
+    news: Source | None = None,
+    reading: Reading | None = None,
+    model: OwnModel | None = None,
+    overrides: Mapping[str, Any] | None = None,
+) -> pd.DataFrame:
+    """The orders that the backtest's managed portfolio would place after the data's last close.
+
+    `scores` is a run, which scores that day, or a table of scores that ends on it. `holdings` has
+    `ticker` and `shares`, or is a dict of them. Nothing is sent anywhere.
+    """
+    require(
+        not any(name.startswith("backtest") for name in overrides or {}),
+        "The backtest settings have no effect on orders. Those of portfolio have.",
+    )
+    inputs = Inputs(data, sectors, membership, news, reading)
+    if isinstance(holdings, Mapping):
+        holdings = pd.DataFrame({"ticker": list(holdings), "shares": list(holdings.values())})
+    held = read_holdings(
+        pd.DataFrame(columns=["ticker", "shares"]) if holdings is None else holdings,
+        reading or Reading(),
+    )
+    # The capital that a run was backtested with is not the account's.
+    subject = Subject.of(scores, inputs, {"portfolio.capital": 0} | dict(overrides or {}), model)
+    source, settings, _, market = subject
+    read = subject.read(
+        source.forecast(market, days=settings.portfolio.stagger)
+        if isinstance(source, Run)
+        else source
+    )
+    volumes = (
+        None
+        if volume is None
+        else open_volume_run(volume).predict(data, news=news, reading=reading)
+    )
+    return write_orders(subject.signals(read, volumes), read.grids, market, held, cash, settings)

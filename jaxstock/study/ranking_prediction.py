@@ -1,0 +1,75 @@
+"""Scores from a ranking's run folder."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.config import RankingSettings
+from jaxstock.data.fitted import Fitted
+from jaxstock.data.market import Market
+from jaxstock.data.padding import pad_stocks
+from jaxstock.data.panel import build_panel
+from jaxstock.data.reading.dates import Date
+from jaxstock.data.relations import sector_edges, sector_names
+from jaxstock.data.risk import RISK_LOOKBACK, RiskFitted
+from jaxstock.errors import require
+from jaxstock.study.ranking import score_table
+from jaxstock.study.risk import RiskFits, predict_risk
+from jaxstock.study.saved import Saved, find_day
+from jaxstock.training.ranking import score_runs
+from jaxstock.training.run_folder import RunFolder
+
+log = logging.getLogger(__name__)
+
+
+def predict_ranking(
+    saved: Saved, settings: RankingSettings, market: Market, date: Date | None, days: int = 1
+) -> pd.DataFrame:
+    """The scores of a day, and with the same weights those of the `days` up to it."""
+    day = len(market.dates) - 1 if date is None else find_day(market.dates, date, market.source)
+    lookback = max(
+        settings.data.lookback + settings.model.context, RISK_LOOKBACK * settings.risk.enabled
+    )
+    phase = saved.phase_for(market.dates[day], market, day + 1, lookback, replay=date is not None)
+    if (
+        settings.data.members_only
+        and saved.manifest["data"]["membership"]
+        and market.members is None
+    ):
+        log.warning("This run ranked index members. With no membership, all stocks are ranked.")
+
+    # Twice the lookback lets the exponential averages forget where they started.
+    start = max(day + 1 - days - 2 * lookback, 0)
+    recent = market.days(start, day + 1)
+    wanted = range(len(recent.dates))[-days:]
+    checkpoints = saved.checkpoints(phase, Fitted)
+    fitted = _align(saved, settings, checkpoints[0].fitted, market)
+    runs = [(trained.weights, fitted, wanted) for trained, _ in checkpoints]
+    columns = {
+        "score": np.mean(
+            score_runs(settings.model, 1, build_panel(recent, settings.data), runs), axis=0
+        )
+    }
+    if settings.risk.enabled:
+        risk = RunFolder(saved.folder.path, RiskFits.part).restore(
+            phase, settings.seeds[0], RiskFitted
+        )
+        columns |= predict_risk(risk, settings, recent, wanted)
+    table = score_table(recent, wanted, phase, columns)
+    require(
+        (table["date"] == market.dates[day]).any(),
+        f"{market.source}: no member traded on {market.dates[day]:%Y-%m-%d}.",
+    )
+    return table.sort_values(["date", "score"], ascending=False, kind="stable", ignore_index=True)
+
+
+def _align(saved: Saved, settings: RankingSettings, fitted: Fitted, market: Market) -> Fitted:
+    """Carries hyperedges over by ticker. A new stock joins its sector's, if that is given."""
+    known, sectors = saved.known_stocks(market), saved.manifest["data"]["sectors"]
+    edge_of = np.where(known >= 0, fitted.edge_of[:, known], -1)
+    if market.sectors and sectors:
+        given = sector_edges(market.sectors, sector_names(sectors), settings.data.clusters)
+        edge_of[1] = np.where(edge_of[1] >= 0, edge_of[1], given)
+    trainable = (known >= 0) & fitted.trainable[known]
+    return fitted._replace(edge_of=pad_stocks(edge_of, -1), trainable=pad_stocks(trainable, False))
