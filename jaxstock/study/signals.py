@@ -45,7 +45,7 @@ class Subject(NamedTuple):
             and (Path(source).expanduser() / "manifest.json").exists()
         ):
             source = Run(source, model)
-        config: dict[str, Any] = {}
+        config: dict[str, Any] = {"data": {"universe": "members"}}  # all, without a membership
         if isinstance(source, Run):
             require(
                 source.manifest["task"] == "ranking",
@@ -58,7 +58,7 @@ class Subject(NamedTuple):
             "Give the bars to trade on with --data.",
         )
         settings = load_settings(config, overrides)
-        changeable = _CHANGEABLE[:-1] if config else _CHANGEABLE
+        changeable = _CHANGEABLE[:-1] if isinstance(source, Run) else _CHANGEABLE
         for name in pd.json_normalize(dict(overrides)):
             require(
                 name.startswith(changeable),
