@@ -74,6 +74,17 @@ _NAMES = {
         título titolo заголовок 标题 新闻标题 標題 見出し タイトル 제목""",
 }
 MEANINGS = tuple(_NAMES)
+# What bars may say of corporate actions, under names such as `factor` that features have too.
+DECLARATIONS = (
+    "applied_factor",
+    "total_return",
+    "previous_close",
+    "delisting_return",
+    "split",
+    "dividend",
+    "action",
+    "value",
+)
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume", "t": "timestamp"}
 _BRACKETS = re.compile(r"[(\[（].*?[)\]）]")
 # Shares in one unit of volume, by the volume's own header.

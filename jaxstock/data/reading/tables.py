@@ -40,6 +40,7 @@ class Table:
     notes: list[str]
     semicolons: bool
     places: list[str]  # of each part, such as "bars.csv, line"
+    headers: list[dict[str, str]]  # of each part: its own name for each meaning that it has
     shares_per_unit: Float[np.ndarray, " part"]  # of volume
     part_of: Int[np.ndarray, " row"]
     number_of: Int[np.ndarray, " row"]
@@ -112,6 +113,7 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
         notes,
         any(part.semicolons for part in parts),
         [part.place for part in parts],
+        [part.headers for part in parts],
         np.array([part.shares_per_unit for part in parts], float),
         part_of,
         np.concatenate([part.cells.index for part in parts]),
@@ -159,9 +161,9 @@ def _read_parts(
 def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
     sheet, notes = lengthened(original, reading, layout.cell) if layout.cell else (original, [])
     named = {} if sheet is not original else reading.named  # a wide table has been given our names
-    header, own = list(sheet.cells.columns), {OWN + name: name for name in layout.own}
-    wanted = (*layout.required, *layout.optional, *own)
-    found = columns.find_columns(sheet.name, header, wanted, named | own)
+    header = list(sheet.cells.columns)
+    wanted = (*layout.required, *layout.optional)
+    found = _find_columns(sheet, layout, named)
     if (
         layout.cell
         and {layout.cell, "adj_close"} & set(found)
@@ -210,6 +212,19 @@ def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
         sheet.semicolons,
         notes,
     )
+
+
+def _find_columns(sheet: Sheet, layout: Layout, named: dict[str, str]) -> dict[str, int]:
+    """A user's own column may be a price or the volume too, but declares no corporate action."""
+    header = list(sheet.cells.columns)
+    own = {OWN + name: name for name in layout.own}
+    features = columns.find_columns(sheet.name, header, own, own)
+    found = columns.find_columns(sheet.name, header, (*layout.required, *layout.optional), named)
+    return features | {
+        meaning: at
+        for meaning, at in found.items()
+        if meaning in named or meaning not in columns.DECLARATIONS or at not in features.values()
+    }
 
 
 def _require_columns(
