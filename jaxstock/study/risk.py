@@ -9,11 +9,18 @@ import numpy as np
 from jaxstock.config import RankingSettings
 from jaxstock.data.market import Grid, Market
 from jaxstock.data.phases import Phase
-from jaxstock.data.risk import RiskFitted, RiskPanel, build_risk_panel, fit_risk_window
+from jaxstock.data.risk import (
+    RISK_LOOKBACK,
+    RiskFitted,
+    RiskPanel,
+    build_risk_panel,
+    fit_risk_window,
+)
 from jaxstock.models.risk import COLUMNS, JumpDiffusion
+from jaxstock.study.saved import Saved
 from jaxstock.study.walk_forward import Fits, Progress, RunKey
 from jaxstock.training.risk import RiskTask
-from jaxstock.training.run_folder import Checkpoint
+from jaxstock.training.run_folder import Checkpoint, RunFolder
 from jaxstock.training.trainer import TrainSettings
 from jaxstock.training.windows import Windows, span
 
@@ -85,6 +92,16 @@ def predict_risk(
     run = checkpoint.trained.weights, checkpoint.fitted, days
     [columns] = _task(settings).forecast_runs(_panel(settings, market), [run])
     return {name: columns[name] for name in COLUMNS}
+
+
+def forecast_risk(saved: Saved, market: Market, phase: int, days: range) -> dict[str, Grid]:
+    """A fit's risk columns on `days` of the whole market, of which it reads what it needs."""
+    settings = saved.settings
+    assert isinstance(settings, RankingSettings)
+    folder = RunFolder(saved.folder.path, RiskFits.part)
+    checkpoint = folder.restore(phase, settings.seeds[0], RiskFitted)
+    recent = market.days(max(days.start - 2 * RISK_LOOKBACK, 0), days.stop)
+    return predict_risk(checkpoint, settings, recent, range(len(recent.dates))[-len(days) :])
 
 
 def _panel(settings: RankingSettings, market: Market) -> RiskPanel:
