@@ -1,13 +1,14 @@
 """The `jaxstock` command. It imports JAX only once the arguments have been parsed."""
 
 import argparse
-import logging
 import sys
 from collections.abc import Sequence
+from typing import NoReturn
 
 import jaxstock
 from jaxstock import commands
-from jaxstock.errors import InputError, TrainingError, require
+from jaxstock.errors import InputError, TrainingError, printable, require
+from jaxstock.report.notes import printing_notes
 
 _OVERRIDE = "--config."
 _DATA_HELP = "a file of bars, or a folder of such files and maybe sectors.*, membership.*, news.*"
@@ -19,33 +20,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if rest and not options.takes_settings:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
 
-    logger, notes = logging.getLogger("jaxstock"), _Notes()
-    logger.addHandler(notes)
-    logger.propagate = False
     try:
-        options.overrides = _overrides(rest)
-        options.command(options)
+        with printing_notes(at_once=options.takes_long):
+            options.overrides = _overrides(rest)
+            options.command(options)
     except (InputError, OSError, TrainingError, MemoryError) as error:
-        print(f"jaxstock: {str(error) or 'the memory ran out.'}", file=sys.stderr)
+        print(f"jaxstock: {printable(str(error)) or 'the memory ran out.'}", file=sys.stderr)
         return 1 if isinstance(error, TrainingError) else 2
     except KeyboardInterrupt:
         print("jaxstock: stopped. The same command goes on from what is finished.", file=sys.stderr)
         return 130
-    finally:
-        logger.removeHandler(notes)
-        logger.propagate = True
     return 0
 
 
-class _Notes(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        # The progress bar swaps `sys.stderr`, which a StreamHandler would have bound already.
-        print(f"Note: {record.getMessage()}", file=sys.stderr)
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(message))
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="jaxstock", description=jaxstock.__doc__)
+    parser = _Parser(prog="jaxstock", description=jaxstock.__doc__)
     parser.add_argument("--version", action="version", version=jaxstock.__version__)
+    parser.set_defaults(takes_long=False)
     top = parser.add_subparsers(required=True, metavar="COMMAND")
 
     train = _command(top, "train", "run a walk-forward study", setting="train.seeds=5")
@@ -108,6 +104,7 @@ def _parser() -> argparse.ArgumentParser:
     trade.add_argument("--out", help="a .csv or .parquet file for the orders")
 
     for command in (train, sweep):
+        command.set_defaults(takes_long=True)
         command.add_argument(
             "--cores",
             type=int,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import jaxstock
-from jaxstock.errors import require
+from jaxstock.errors import printable, require
 
 
 def train(options: Namespace) -> None:
@@ -30,7 +30,7 @@ def predict(options: Namespace) -> None:
     from jaxstock.report.export import write_table
     from jaxstock.report.terminal import print_scores
 
-    out = _destination(options, {"phase"})
+    out = _destination(options, {"phase"}, {"--data": options.data})
     _start_jax(devices=1)  # a day's scores take less time than compiling for several would
     run = jaxstock.load_run(options.run, _model(options))
     scores = run.predict(options.data, options.date, reading=_reading(options))
@@ -83,7 +83,10 @@ def trade(options: Namespace) -> None:
     from jaxstock.report.export import write_table
     from jaxstock.report.terminal import print_orders
 
-    out = _destination(options, {"side", "shares_after"})
+    inputs = {"--data": options.data, "--holdings": options.holdings}
+    if not (Path(options.scores).expanduser() / "manifest.json").exists():
+        inputs["the scores"] = options.scores
+    out = _destination(options, {"side", "shares_after"}, inputs)
     _start_jax(devices=1)
     orders = jaxstock.trade(
         options.scores,
@@ -126,7 +129,7 @@ def convert(options: Namespace) -> None:
     times = bars.iloc[:, 0]
     print(
         f"Wrote {len(bars):,} bars of {bars['ticker'].nunique():,} tickers, from "
-        f"{times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}, to {options.out}"
+        f"{times.min():%Y-%m-%d} to {times.max():%Y-%m-%d}, to {printable(options.out)}"
     )
 
 
@@ -134,7 +137,7 @@ def download(options: Namespace) -> None:
     def say(update: Any) -> None:
         result = update.problem or f"{update.rows:,} bars, {update.added:,} of them new"
         print(
-            f"{update.ticker}: {result}",
+            printable(f"{update.ticker}: {result}"),
             file=sys.stderr if update.problem else sys.stdout,
             flush=True,
         )
@@ -148,12 +151,12 @@ def download(options: Namespace) -> None:
     )
 
 
-def _destination(options: Namespace, marks: set[str]) -> Path | None:
+def _destination(options: Namespace, marks: set[str], inputs: dict[str, str | None]) -> Path | None:
     from jaxstock.report.export import check_destination
 
     if not options.out:
         return None
-    check_destination(path := Path(options.out).expanduser(), marks)
+    check_destination(path := Path(options.out).expanduser(), marks, inputs)
     return path
 
 

@@ -1,14 +1,20 @@
 """Errors that a user can act on. The command line prints them without a traceback."""
 
 import importlib
+import re
 from collections.abc import Collection
 from types import ModuleType
 
 CAUTION = "Warning: "
+# Control codes, those that reorder or break a line, and the bytes of a name that is not Unicode.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 class InputError(ValueError):
     """A file, table or setting cannot be used. The message names the place and the cause."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__())
 
 
 class TrainingError(RuntimeError):
@@ -18,6 +24,11 @@ class TrainingError(RuntimeError):
 def caution(note: str) -> str:
     """Marks a note that bears on whether a result can be trusted, apart from the routine ones."""
     return CAUTION + note
+
+
+def printable(text: str) -> str:
+    """One line that a terminal shows and does not obey: an escape code is spelt out as `\\x1b`."""
+    return _UNPRINTABLE.sub(lambda code: ascii(code[0])[1:-1], text)
 
 
 def require(condition: object, message: str) -> None:

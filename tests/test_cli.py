@@ -1,10 +1,17 @@
 import json
+import logging
 import subprocess
 import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
+
+from jaxstock import commands
+from jaxstock.cli import main
+from jaxstock.errors import caution, require
+from jaxstock.report.tables import Page, TextTable
+from jaxstock.report.terminal import print_page
 
 ROOT = Path(__file__).parents[1]
 
@@ -64,3 +71,38 @@ def test_importing_the_api_changes_no_jax_setting_and_starts_no_device():
         "jaxstock.configure_devices(3); print(jax.device_count('cpu'))"
     )
     assert python("-c", script).stdout.strip() == "3"
+
+
+@pytest.mark.parametrize(
+    ("command", "lines"),
+    [
+        ("predict", ["result", "Note: routine", "", "Warning: grave"]),
+        ("train", ["Warning: grave", "Note: routine", "result", "", "Warning: grave"]),
+    ],
+)
+def test_warnings_come_last_and_apart(command, lines, monkeypatch, capsys):
+    def act(options):
+        for note in (caution("grave"), "routine", "routine"):
+            logging.getLogger("jaxstock.study").warning(note)
+        print("result", file=sys.stderr)
+
+    monkeypatch.setattr(commands, command, act)
+    assert main([command, "run"] if command == "predict" else [command]) == 0
+    assert capsys.readouterr().err.splitlines() == lines
+
+
+def test_no_control_code_reaches_the_terminal(monkeypatch, capsys):
+    name = "A\x1b[2J\x9b\r\x07\u202e\udcffé"
+
+    def act(options):
+        print_page(Page(name, name, {"": TextTable(name, [name], [[name]])}), Path(name) / name)
+        logging.getLogger("jaxstock.study").warning(caution(name))
+        require(False, name)
+
+    monkeypatch.setattr(commands, "train", act)
+    assert main(["train"]) == 2
+    with pytest.raises(SystemExit):
+        main(["predict", "run", name])
+    printed = "".join(capsys.readouterr())
+    assert printed.replace("\n", "").isprintable()
+    assert printed.count(r"A\x1b[2J\x9b\r\x07\u202e\udcffé") == 12

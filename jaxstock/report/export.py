@@ -1,6 +1,7 @@
-"""Writing scores or orders to a file."""
+"""Writing scores or orders to a file, without ever replacing a user's own work."""
 
-from collections.abc import Set
+import hashlib
+from collections.abc import Mapping, Set
 from pathlib import Path
 
 import pandas as pd
@@ -9,25 +10,60 @@ from jaxstock.errors import require
 from jaxstock.files import as_spreadsheet_text, replacing
 
 
-def check_destination(path: Path, marks: Set[str]) -> None:
-    """Refuses an unknown kind of file, and to replace any but a day's output with `marks`."""
+def check_destination(
+    path: Path, marks: Set[str], inputs: Mapping[str, str | None] | None = None
+) -> None:
+    """Only an unedited output with the columns `marks` may be replaced.
+
+    `inputs` are the files and folders that the command reads, by the options that name them.
+    """
     suffix = path.suffix.lower()
     require(suffix in (".csv", ".parquet"), f"{path}: --out must end in .csv or .parquet.")
-    if path.exists() and path.stat().st_size:
-        try:
-            earlier = pd.read_csv(path) if suffix == ".csv" else pd.read_parquet(path)
-        except ValueError:
-            earlier = pd.DataFrame()
-        require(
-            {"date", "ticker", *marks} <= set(earlier) and earlier["date"].nunique() <= 1,
-            f"{path} exists and is no earlier output of this command, so it stays. Choose another "
-            "--out.",
-        )
+    for option, source in (inputs or {}).items():
+        if source:
+            _require_apart(path, Path(source).expanduser(), option)
+    if not path.exists() or not path.stat().st_size:
+        return
+    record = _checksum_file(path)
+    require(
+        record.is_file() and record.read_bytes() == _checksum(path),
+        f"{path} exists and was edited, or is no earlier output of this command, so it stays. "
+        "Delete it, or choose another --out.",
+    )
+    earlier = pd.read_csv(path) if suffix == ".csv" else pd.read_parquet(path)
+    require(
+        marks <= set(earlier),
+        f"{path} is the output of another command, so it stays. Choose another --out.",
+    )
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Its checksum goes into a hidden file beside it, by which an edit is noticed."""
     with replacing(path) as draft:
         if path.suffix.lower() == ".parquet":
             table.to_parquet(draft, index=False)
         else:
             as_spreadsheet_text(table).to_csv(draft, index=False)
+        checksum = _checksum(draft)
+    with replacing(_checksum_file(path)) as draft:
+        draft.write_bytes(checksum)
+
+
+def _require_apart(path: Path, source: Path, option: str) -> None:
+    require(
+        path.resolve() != source.resolve(),
+        f"{path} is read as {option}, so it stays. Choose another --out.",
+    )
+    require(
+        not path.resolve().is_relative_to(source.resolve()),
+        f"{path} lies in the folder of {option}, and would be read with it the next time. Choose "
+        "an --out elsewhere.",
+    )
+
+
+def _checksum_file(path: Path) -> Path:
+    return path.with_name(f".{path.name}.sha256")
+
+
+def _checksum(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).hexdigest().encode()

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from jaxstock.data.checks import Finding
+from jaxstock.errors import printable
 from jaxstock.report import tables
 from jaxstock.report.tables import Json
 
@@ -93,24 +94,18 @@ def print_orders(orders: pd.DataFrame, written_to: Path | None) -> None:
         ]
         for row in orders.replace({float("nan"): None}).to_dict("records")
     ]
-    kind = " of SIMULATED stocks" * ("simulated" in orders)
-    _print(
-        f"{len(orders):,} orders{kind} for a capital of {orders.attrs['capital']:,.0f}, worth "
-        f"{orders['value'].sum():,.0f} and expected to cost {orders['expected_cost'].sum():,.0f}. "
-        "Nothing has been sent.",
-        *(
-            [
-                tables.TextTable(
-                    f"After the close of {orders['date'][0]:%Y-%m-%d}",
-                    ["Ticker", "Side", *(title for title, _ in columns.values())],
-                    rows,
-                )
-            ]
-            if rows
-            else []
-        ),
-        f"Wrote {written_to}" if written_to else "Give --out FILE to save them.",
-    )
+    header = ["Ticker", "Side", *(title for title, _ in columns.values())]
+    kind = " of SIMULATED stocks" if "simulated" in orders else ""
+    session = f"After the close of {orders.attrs['date']}"
+    parts: list[str | tables.TextTable] = [
+        f"{session}: {len(orders):,} orders{kind} for a capital of {orders.attrs['capital']:,.0f}, "
+        f"worth {orders['value'].sum():,.0f} and expected to cost "
+        f"{orders['expected_cost'].sum():,.0f}."
+    ]
+    if rows:
+        parts.append(tables.TextTable("Orders", header, rows))
+    saved = f"Wrote {written_to}" if written_to else "Give --out FILE to save them."
+    _print(*parts, f"Nothing has been sent. {saved}")
 
 
 def _print(*parts: str | tables.TextTable) -> None:
@@ -120,14 +115,14 @@ def _print(*parts: str | tables.TextTable) -> None:
     )
     for part in parts:
         if isinstance(part, str):
-            console.print(part, soft_wrap=True)
+            console.print("\n".join(map(printable, part.split("\n"))), soft_wrap=True)
             continue
         table = Table(box=box.SIMPLE_HEAD, show_edge=False)
         for position, name in enumerate(part.header):
-            table.add_column(name, justify="right" if position else "left")
+            table.add_column(printable(name), justify="right" if position else "left")
         for row in part.rows:
-            table.add_row(*row)
+            table.add_row(*map(printable, row))
         if part.title:
-            console.print(f"\n{part.title}", style="bold")
+            console.print(f"\n{printable(part.title)}", style="bold")
         console.print(table)
     console.print()

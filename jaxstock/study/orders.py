@@ -114,7 +114,7 @@ def write_orders(
     )
     table = table[amounts != 0].sort_values(["side", "value"], ascending=False, ignore_index=True)
     table = marked(table, market)
-    table.attrs["capital"] = float(capital)
+    table.attrs = {"date": f"{market.dates[today]:%Y-%m-%d}", "capital": float(capital)}
     return table
 
 
