@@ -14,7 +14,7 @@ from jaxstock.config import run_config_file
 
 NARROW_PAPER = {"model.width": 32, "model.hidden": 32}
 SMALL_BERT = {"model.checkpoint": "google/bert_uncased_L-2_H-128_A-2", "model.max_rows": 10_000}
-FIGURES = {"accuracy": 3, "mse": 4, "accuracy_all": 3, "mse_all": 4}
+FIGURES = {"accuracy_all": 3, "mse_all": 4, "accuracy": 3, "mse": 4}
 
 
 def on_budget():
@@ -41,7 +41,7 @@ def main():
     runs = jaxstock.sweep(on_budget(), options.data, options.out, overrides=overrides)
     results = {f"`{run.config['name']}`": run.metrics for run in runs}
 
-    header("Model", "Accuracy, selection", "MSE, selection", "Accuracy, all", "MSE, all")
+    header("Model", "Accuracy, all", "MSE, all", "Accuracy, selection", "MSE, selection")
     for label, metrics in results.items():
         seeds = pd.DataFrame(metrics["seeds"], dtype=float)
         spreads = ((seeds[name].dropna(), digits) for name, digits in FIGURES.items())

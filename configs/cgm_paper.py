@@ -6,6 +6,6 @@ from jaxstock.config import volume_config
 def get_config():
     config = volume_config("cgm")
     config.name = "cgm_paper"
-    config.volume.update(relations="levels", min_correlation=0.6, neighbours=0)
+    config.volume.update(universe="all", relations="levels", min_correlation=0.6, neighbours=0)
     config.train.selection = "early_stopping"
     return config

@@ -167,6 +167,7 @@ def volume_config(model: str) -> ConfigDict:
     """The split, seeds, relations and training that the volume presets share."""
     config = default_config(model)
     config.phases.update(count=1, expanding=True, final=True)
+    config.volume.update(universe="members", within_day=False)
     config.volume.update(relations="residuals", min_correlation=0.1, neighbours=5)
     config.train.update(seeds=5, epochs=10, steps_per_epoch=500, selection="averaging")
     return config

@@ -26,10 +26,10 @@ def papers_selection(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
 
 
 def figures(rows: pd.DataFrame, threshold: float) -> dict[str, float]:
-    """On the paper's selection and on all rows, beside two rules that need no model."""
+    """On all rows and on the paper's selection, beside two rules that need no model."""
     rows = rows.dropna(subset="z")
     result: dict[str, float] = {}
-    for suffix, chosen in (("", papers_selection(rows, threshold)), ("_all", rows)):
+    for suffix, chosen in (("_all", rows), ("", papers_selection(rows, threshold))):
         values = {
             "accuracy": accuracy(chosen),
             "mse": ((chosen["forecast"] - chosen["surprise"]) ** 2).mean(),
@@ -49,6 +49,12 @@ def by_phase(rows: pd.DataFrame, threshold: float) -> pd.DataFrame:
 def over_phases(phases: pd.DataFrame) -> dict[str, float]:
     counts = phases[["rows", "rows_all"]].sum().astype(int)
     return phases.mean().to_dict() | counts.to_dict()
+
+
+def summary(rows: pd.DataFrame, threshold: float) -> dict[str, Any]:
+    """The figures over all phases, and then each one's under `phases`."""
+    phases = by_phase(rows, threshold)
+    return over_phases(phases) | {"phases": phases.reset_index().to_dict("records")}
 
 
 def analyses(rows: pd.DataFrame, threshold: float) -> dict[str, Any]:

@@ -2,23 +2,41 @@
 
 from jaxstock.report.tables import Json, TextTable, number
 
-_FIGURES = {"accuracy": ".3f", "mse": ".4f", "accuracy_all": ".3f", "mse_all": ".4f"}
-_HEADER = ["Accuracy, selection", "MSE, selection", "Accuracy, all", "MSE, all"]
+_FIGURES = {"accuracy_all": ".3f", "mse_all": ".4f", "accuracy": ".3f", "mse": ".4f"}
+_HEADER = ["Accuracy, all", "MSE, all", "Accuracy, selection", "MSE, selection"]
 
 
 def verdict(metrics: Json) -> str:
+    text = f"On all stock-days{_information(metrics)}, {_findings(metrics)}."
+    if within_day := metrics.get("within_day"):
+        text += (
+            " With within-day updating, which reads that day's earlier bars, "
+            f"{_findings(within_day)}."
+        )
+    return text
+
+
+def _information(metrics: Json) -> str:
+    if "information" not in metrics:  # a run folder need not record it
+        return ""
+    cutoff = metrics["information"]["news"]
+    news = f" and headlines up to {'the open' if cutoff == 'open' else cutoff}" if cutoff else ""
+    return f", forecast from bars up to the previous close{news}"
+
+
+def _findings(figures: Json) -> str:
     findings = []
-    if metrics["accuracy_all"] is not None:
+    if figures["accuracy_all"] is not None:
         findings.append(
-            f"accuracy is {metrics['accuracy_all']:.3f} against "
-            f"{metrics['yesterday_accuracy_all']:.3f} for yesterday's side"
+            f"accuracy is {figures['accuracy_all']:.3f} against "
+            f"{figures['yesterday_accuracy_all']:.3f} for yesterday's side"
         )
-    if metrics["mse_all"] is not None:
+    if figures["mse_all"] is not None:
         findings.append(
-            f"MSE is {metrics['mse_all']:.3f} against "
-            f"{metrics['moving_average_mse_all']:.3f} for the moving average"
+            f"MSE is {figures['mse_all']:.3f} against "
+            f"{figures['moving_average_mse_all']:.3f} for the moving average"
         )
-    return f"On all stock-days, {', and '.join(findings) or 'nothing could be measured'}."
+    return ", and ".join(findings) or "nothing could be measured"
 
 
 def tables(manifest: Json, metrics: Json) -> dict[str, TextTable]:
@@ -29,13 +47,21 @@ def tables(manifest: Json, metrics: Json) -> dict[str, TextTable]:
     }
     models = {f"seed {row['seed']}": row for row in metrics["seeds"]}
     models |= {"ensemble": metrics, "yesterday; moving average": rules}
-    title = f"Test windows: {metrics['rows']:,} selected of {metrics['rows_all']:,} stock-days"
+    title = (
+        f"Test windows: all {metrics['rows_all']:,} stock-days, and the paper's selection of "
+        f"{metrics['rows']:,}, which uses the outcome"
+    )
     shown = {"figures": _figures(title, models)}
+    if within_day := metrics.get("within_day"):
+        title = "Within-day updating: each slot reads that day's earlier bars"
+        shown["within_day"] = _figures(title, {"ensemble": within_day})
     if len(metrics["phases"]) > 1:
         tests = (" to ".join(phase["test"]) for phase in manifest["phases"])
         shown["phases"] = _figures("By phase", dict(zip(tests, metrics["phases"], strict=True)))
     if metrics["accuracy_all"] is not None:
-        shown["thresholds"] = _accuracies("By threshold on |z|", metrics["thresholds"], "threshold")
+        shown["thresholds"] = _accuracies(
+            "The selection, by threshold on |z|", metrics["thresholds"], "threshold"
+        )
         if manifest["data"]["headlines"]:
             shown["news"] = _accuracies(
                 "High and low days, by news", metrics["neighbours"], "group"

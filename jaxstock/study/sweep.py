@@ -156,6 +156,7 @@ class Sweep:
 _FIXED = (
     "phases.count", "phases.end", "phases.train_months", "data.label_from_open",
     "phases.validation_months", "phases.test_months", "data.horizon",
-    "data.universe", "volume.threshold", "volume.window", "volume.slot",
+    "data.universe", "volume.universe", "volume.within_day",
+    "volume.threshold", "volume.window", "volume.slot",
     "backtest.", "portfolio.", "simulation.",
 )  # fmt: skip

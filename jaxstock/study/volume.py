@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.config import VolumeStudySettings
-from jaxstock.data.market import Market
+from jaxstock.data.market import Market, Mask
 from jaxstock.data.phases import Phase
 from jaxstock.data.volume.fitted import VolumeFitted, fit_volume_window
 from jaxstock.data.volume.graph import padded_alike
-from jaxstock.data.volume.panel import build_targets
-from jaxstock.errors import require
+from jaxstock.data.volume.panel import Targets, build_targets
+from jaxstock.errors import caution, require
 from jaxstock.evaluation import volume as evaluation
 from jaxstock.ops.graph import Graph
 from jaxstock.study.forecasting import Forecasting, Forecasts
@@ -24,6 +24,20 @@ from jaxstock.training.run_folder import Checkpoint
 from jaxstock.training.trainer import Trained, Weights
 from jaxstock.training.volume import VolumeTask
 from jaxstock.training.windows import Windows, span
+
+WITHIN_DAY = (
+    "Each slot's forecast reads that day's earlier bars, so these figures hold only for "
+    "forecasts that are made again as each slot begins."
+)
+
+
+class Tested(NamedTuple):
+    """The forecasts of all phases beside their outcomes, as `evaluation.volume` reads them."""
+
+    rows: pd.DataFrame  # the ensemble's, in the test windows
+    by_seed: dict[int, pd.DataFrame]
+    validation: pd.DataFrame  # the ensemble's
+    attended: pd.DataFrame
 
 
 class Exhibits(NamedTuple):
@@ -40,6 +54,28 @@ class VolumeStudy(Study):
         super().__init__(settings, market, horizon=0)  # a label lies on its own day
         if market.news is None and settings.model.reads_news:
             self.notes.append("There is no news, so the model trains and forecasts without it.")
+        if market.members is not None and settings.volume.members_only:
+            self._require_members(market.members)
+        elif market.members is not None:
+            self.notes.append("volume.universe is `all`, so the membership is not used.")
+        if self._reads_own_day:
+            self.notes.append(
+                caution(
+                    "With volume.within_day, predictions.parquet reads each day's earlier bars. "
+                    "Its accuracy is the `within_day` figure, and not that of a forecast made on "
+                    "the evening before."
+                )
+            )
+
+    def _require_members(self, members: Mask) -> None:
+        for phase in self.phases:
+            for days in (phase.train, phase.validation, phase.test):
+                first, last = self.market.dates[[days[0], days[-1]]]
+                require(
+                    members[days].any(),
+                    f"{self.market.source}: no stock is a member from {first:%Y-%m-%d} to "
+                    f"{last:%Y-%m-%d}. Check the membership file, or set volume.universe=all.",
+                )
 
     @functools.cached_property
     def forecasting(self) -> Forecasting:
@@ -107,10 +143,56 @@ class VolumeStudy(Study):
         return self.forecasting.outcomes(self.forecasting.targets.of_days(days))
 
     def evaluate(self, *stages: dict[RunKey, Checkpoint]) -> Results:
+        """The headline figures read no bar of the target's day, whatever the model learned from."""
         [checkpoints] = stages
-        forecasting, seeds = self.forecasting, self.settings.seeds
-        threshold, targets = self.settings.volume.threshold, forecasting.targets
-        tests, validations, published, headlines, smearing = [], [], [], [], []
+        threshold = self.settings.volume.threshold
+        as_trained = self._tested(self.forecasting, checkpoints)
+        day_ahead, within_day = as_trained, None
+        if self._reads_own_day:
+            day_ahead = self._tested(self._day_ahead(), checkpoints)
+            within_day = {"note": WITHIN_DAY} | evaluation.summary(as_trained.rows, threshold)
+
+        smearing = as_trained.validation.groupby("phase").apply(evaluation.mean_over_median)
+        published = [
+            self.forecasting.published(rows, smearing.get(phase))
+            for phase, rows in as_trained.rows.groupby("phase")
+        ]
+        validation = evaluation.by_phase(day_ahead.validation, threshold).assign(smearing=smearing)
+        reads_news = self.market.news is not None and self.settings.model.reads_news
+        metrics = {
+            "information": {
+                "bars": "previous close",
+                "news": self.settings.news.cutoff if reads_news else None,
+            },
+            **evaluation.summary(day_ahead.rows, threshold),
+            "within_day": within_day,
+            **evaluation.analyses(day_ahead.rows, threshold),
+            "validation": validation.reset_index().to_dict("records"),
+            "seeds": [
+                {"seed": seed} | evaluation.over_phases(evaluation.by_phase(rows, threshold))
+                for seed, rows in day_ahead.by_seed.items()
+            ],
+            "headlines": evaluation.most_attended(day_ahead.attended, day_ahead.rows),
+        }
+        last_fit = checkpoints[self.phases[-1], self.settings.seeds[0]].fitted
+        exhibits = Exhibits(day_ahead.rows, last_fit.graph)
+        return Results(pd.concat(published, ignore_index=True), metrics, exhibits)
+
+    @property
+    def _reads_own_day(self) -> bool:
+        volume = self.settings.volume
+        later_slots = self.market.intraday is not None and volume.slots != "1"
+        return later_slots and volume.within_day and self.settings.news.cutoff == "open"
+
+    def _day_ahead(self) -> Forecasting:
+        """With what is known before each day's first bar, as in a `predict` the evening before."""
+        volume = dataclasses.replace(self.settings.volume, within_day=False)
+        targets = build_targets(self.market, volume, self.settings.news)
+        return dataclasses.replace(self.forecasting, targets=targets)
+
+    def _tested(self, forecasting: Forecasting, checkpoints: dict[RunKey, Checkpoint]) -> Tested:
+        seeds, targets = self.settings.seeds, forecasting.targets
+        tests, validations, attended = [], [], []
         for phase in self.phases:
             fitted = checkpoints[phase, seeds[0]].fitted
             within = targets.of_days(range(phase.validation.start, phase.test.stop))
@@ -125,30 +207,18 @@ class VolumeStudy(Study):
             tested = rows["date"] >= self.market.dates[phase.test.start]
             tests.append(rows[tested])
             validations.append(rows[~tested & (rows["seed"] < 0)])
-            smearing.append(evaluation.mean_over_median(validations[-1]))
-            published.append(forecasting.published(tests[-1].query("seed < 0"), smearing[-1]))
-            headlines.append(self._attended(forecasts, within, targets.of_days(phase.test)))
+            attended.append(self._attended(targets, forecasts, within, targets.of_days(phase.test)))
 
         by_seed = dict(iter(pd.concat(tests, ignore_index=True).groupby("seed")))
         ensemble = by_seed.pop(-1)
-        phases = evaluation.by_phase(ensemble, threshold)
-        validation = evaluation.by_phase(pd.concat(validations, ignore_index=True), threshold)
-        metrics = evaluation.over_phases(phases) | evaluation.analyses(ensemble, threshold)
-        metrics |= {
-            "phases": phases.reset_index().to_dict("records"),
-            "validation": validation.assign(smearing=smearing).reset_index().to_dict("records"),
-            "seeds": [
-                {"seed": seed} | evaluation.over_phases(evaluation.by_phase(rows, threshold))
-                for seed, rows in by_seed.items()
-            ],
-            "headlines": evaluation.most_attended(pd.concat(headlines), ensemble),
-        }
-        exhibits = Exhibits(ensemble, fitted.graph)
-        return Results(pd.concat(published, ignore_index=True), metrics, exhibits)
+        return Tested(
+            ensemble, by_seed, pd.concat(validations, ignore_index=True), pd.concat(attended)
+        )
 
-    def _attended(self, forecasts: Forecasts, within: range, test: range) -> pd.DataFrame:
+    def _attended(
+        self, targets: Targets, forecasts: Forecasts, within: range, test: range
+    ) -> pd.DataFrame:
         """The attention that each stock paid to each of its headlines in the test."""
-        targets = self.forecasting.targets
         if forecasts.attention is None or targets.headlines is None:
             return pd.DataFrame()
         shares = targets.headlines.shares(forecasts.attention[test.start - within.start :], test)

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,6 +147,15 @@ def test_an_intraday_target_reads_its_slot_and_the_latest_finished_bar(hourly):
     assert evening.steps[21].tolist() == [58, 65, 69]
 
 
+def test_without_within_day_updating_a_slot_reads_no_bar_or_headline_from_its_session(hourly):
+    market = open_market(hourly.bars, [("2024-11-05 10:00", "SIM0001", "Deal")])
+    for within_day, last_bar, words in ((True, 71, 1), (False, 69, 0)):
+        settings = VolumeSettings(window=2, slots="3", within_day=within_day)
+        panel = build_targets(market, settings, NewsSettings()).panel
+        assert panel.steps[10].tolist() == [58, 65, last_bar]
+        assert np.diff(panel.news.bounds).sum() == words
+
+
 def test_an_unfinished_day_has_no_shares(hourly):
     market = open_market(hourly.bars[hourly.bars["timestamp"] < "2024-12-10 10:30-05:00"])
     shares = build_targets(market, VolumeSettings(), NewsSettings()).panel.volume[:, 1, 0]
@@ -204,6 +215,19 @@ def test_nearest_neighbours_find_the_sectors_and_survive_a_new_stock_axis(simula
     old = np.array([9, -1, 1, 17])
     expected = matrices[:, old][:, :, old] * np.outer(old >= 0, old >= 0)
     np.testing.assert_array_equal(dense(moved_graph(graph, old))[:, :4, :4], expected)
+
+
+def test_relations_are_among_members_and_no_other_stock_changes_them(simulation):
+    market = simulation.market()
+    members = np.broadcast_to(np.arange(32) > 3, market.close.shape)
+    settings = VolumeSettings("members", relations="residuals", min_correlation=0.1, neighbours=2)
+    actual = dense(
+        relation_graph(dataclasses.replace(market, members=members), range(400), settings)
+    )
+    alone = load_market(simulation.bars.query("ticker > 'SIM0003'"))
+    expected = dense(relation_graph(alone, range(400), settings))
+    assert not actual[:, :4].any()
+    np.testing.assert_allclose(actual[:, 4:32, 4:32], expected[:, :28, :28], atol=1e-6)
 
 
 def test_the_vocabulary_is_of_training_words_and_may_start_from_glove(tmp_path):

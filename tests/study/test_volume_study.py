@@ -82,19 +82,14 @@ def test_the_report_has_its_charts_and_headlines_stay_text(cgm):
     assert ATTACK not in page
 
 
-def test_intraday_forecasts_are_per_slot(all_slots, hourly, caplog):
+def test_intraday_forecasts_are_per_slot_and_read_no_bar_of_their_day(all_slots, hourly):
     slots = all_slots.predictions.groupby("date")["slot"].max()
     assert (slots["2024-11-27"], slots["2024-11-29"]) == (7, 4)
-    morning = hourly.bars[hourly.bars["timestamp"] < "2024-12-10 11:30-05:00"]
-    with caplog.at_level(logging.WARNING, "jaxstock"):
-        rest = all_slots.predict(morning)
-    assert "not over yet" in caplog.text
-    assert sorted(set(rest["slot"])) == [3, 4, 5, 6, 7]
-    # The study saw the target bar and the later slots, and they changed nothing.
-    expected = all_slots.predictions.query("date == @pd.Timestamp('2024-12-10') and slot == 3")
-    pd.testing.assert_frame_equal(
-        rest.query("slot == 3"), expected.reset_index(drop=True), rtol=1e-4
-    )
+    tested = all_slots.predictions.query("date == @pd.Timestamp('2024-12-10')")
+    for now, first_slot in (("2024-12-09 20:00-05:00", 1), ("2024-12-10 11:30-05:00", 3)):
+        rest = all_slots.predict(hourly.bars[hourly.bars["timestamp"] < now])
+        expected = tested[tested["slot"] >= first_slot].reset_index(drop=True)
+        pd.testing.assert_frame_equal(rest, expected, rtol=1e-4)
     with pytest.raises(jaxstock.InputError, match="trained on intraday bars"):
         all_slots.predict(jaxstock.simulate(12, 10).bars)
 

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Float
 
 from jaxstock.data.features import weeks_earlier
-from jaxstock.data.market import carried_forward, lagged
+from jaxstock.data.market import Mask, carried_forward, lagged
 from jaxstock.data.padding import fill_features, padded_empty
 from jaxstock.data.volume.slots import Bars, Slots
 
@@ -51,14 +51,17 @@ def volume_view(slots: Slots, usual: Usual) -> View:
 
 
 def context_features(
-    slots: Slots, usual: Usual, price: View, slot: int
+    slots: Slots, usual: Usual, price: View, slot: int, members: Mask
 ) -> Iterator[tuple[str, pd.DataFrame]]:
-    """For one slot of each day, from earlier days only. The first is yesterday's volume."""
+    """For one slot of each day, from earlier days only. The first is yesterday's volume.
+
+    The market's features are medians over its `members`.
+    """
     log_volume, mean = pd.DataFrame(np.log(slots.volume[:, slot])), usual.mean[:, slot]
     earlier, surprise = log_volume.shift(), log_volume - mean
 
     def everywhere(frame: pd.DataFrame) -> pd.DataFrame:
-        median = frame.median(axis=1).to_numpy()[:, None]
+        median = frame.where(members).median(axis=1).to_numpy()[:, None]
         return pd.DataFrame(np.broadcast_to(median, frame.shape), copy=False)
 
     recent = {
@@ -93,14 +96,15 @@ def context_features(
 
 
 def news_counts(
-    rows: pd.DataFrame | None, dates: pd.DatetimeIndex, slots: int, stocks: int
+    rows: pd.DataFrame | None, dates: pd.DatetimeIndex, slots: int, members: Mask
 ) -> Float[np.ndarray, "target count stock"]:
     """Of all headlines, and of those on results. The first is the log of 1 + the night's count.
 
-    `rows` are those of `assign_news`.
+    `rows` are those of `assign_news`. The market's counts are of its `members`.
     """
+    stocks = members.shape[1]
     counts = padded_empty((len(dates) * slots, _NEWS_COUNTS, stocks), np.float32, 0)
-    frames = _count_features(rows, dates, slots, stocks)
+    frames = _count_features(rows, dates, slots, members)
     fill_features(
         counts, (np.nan_to_num(frame.to_numpy().reshape(-1, stocks)) for frame in frames), stocks
     )
@@ -108,8 +112,9 @@ def news_counts(
 
 
 def _count_features(
-    rows: pd.DataFrame | None, dates: pd.DatetimeIndex, slots: int, stocks: int
+    rows: pd.DataFrame | None, dates: pd.DatetimeIndex, slots: int, members: Mask
 ) -> Iterator[pd.DataFrame]:
+    stocks, counted = members.shape[1], members.repeat(slots, 0)
     counts = np.zeros((2, 2, len(dates) * slots, stocks), np.int32)
     if rows is not None:
         on_results = rows["headline"].str.contains(_RESULTS)
@@ -124,7 +129,7 @@ def _count_features(
 
     for kind, days in zip(counts, (20, 60), strict=True):
         session, night, both = logged(kind[0]), logged(kind[1]), unusual(logged(kind.sum(0)), days)
-        market = logged(kind[1].sum(1, keepdims=True).repeat(stocks, 1))
+        market = logged(kind[1].sum(1, keepdims=True, where=counted).repeat(stocks, 1))
         yield night
         yield from (unusual(frame, days) for frame in (night, session, market))
         yield from (both.shift(), both.shift(2).rolling(4, min_periods=1).mean())

@@ -8,8 +8,9 @@ from jaxtyping import Int
 from jaxstock.data.fitted import Scaling, fit_scaling
 from jaxstock.data.market import Market
 from jaxstock.data.news import NewsSettings
+from jaxstock.data.padding import pad_stocks
 from jaxstock.data.volume.graph import relation_graph
-from jaxstock.data.volume.panel import Targets
+from jaxstock.data.volume.panel import Targets, member_mask
 from jaxstock.data.volume.slots import VolumeSettings
 from jaxstock.data.volume.vectors import Vocabulary, fit_vocabulary
 from jaxstock.errors import require
@@ -41,7 +42,8 @@ def fit_volume_window(
     )
     per_day = targets.slots.volume.shape[1]
     bars = slice(days.start * per_day, days.stop * per_day)
-    traded = ~np.isnan(panel.volume[bars, 1])
+    members = pad_stocks(member_mask(market, settings)[days], False)
+    traded = ~np.isnan(panel.volume[bars, 1]) & members.repeat(per_day, 0)
     return VolumeFitted(
         price=fit_scaling(panel.price[bars], traded, _TAIL),
         volume=fit_scaling(panel.volume[bars], traded, _TAIL),

@@ -7,7 +7,7 @@ import pandas as pd
 from jaxtyping import Int
 
 from jaxstock.data.correlations import Measure, pearson, upper_blocks
-from jaxstock.data.market import Grid, Market
+from jaxstock.data.market import Grid, Market, Mask
 from jaxstock.data.padding import pad_stocks
 from jaxstock.data.volume.slots import VolumeSettings
 from jaxstock.ops.graph import Graph
@@ -21,18 +21,20 @@ def relation_graph(market: Market, days: range, settings: VolumeSettings) -> Gra
     """From the daily bars of up to the last five years of `days`."""
     start = market.dates.searchsorted(market.dates[days[-1]] - pd.DateOffset(years=_YEARS))
     market = market.days(max(days.start, start), days.stop)
-    price = np.where(market.traded, market.close, np.nan)
+    universe = market.universe(settings.members_only)
+    price = market.close
     volume = np.log(np.where(market.traded, market.volume, np.nan))
     if settings.relations == "residuals":
         # Trends make levels correlate by accident, and the market makes everything correlate.
         trend = pd.DataFrame(volume).shift().rolling(settings.window, min_periods=1).mean()
-        price, volume = _less_market(market.returns()), _less_market(volume - trend.to_numpy())
+        price = _less_market(market.returns(), universe)
+        volume = _less_market(volume - trend.to_numpy(), universe)
 
     stocks = len(market.tickers)
     relations = [
         edges
         for series in (price, volume)
-        for edges in _signed_edges(pearson(series), stocks, settings)
+        for edges in _signed_edges(pearson(np.where(universe, series, np.nan)), stocks, settings)
     ]
     edges = pd.concat(relations, keys=range(len(relations)), names=["relation"]).reset_index(0)
     edges = edges.sort_values(["weight", "other"], ascending=[False, True])
@@ -44,8 +46,8 @@ def relation_graph(market: Market, days: range, settings: VolumeSettings) -> Gra
     return Graph(pad_stocks(neighbours, 0), pad_stocks(weights, 0))
 
 
-def _less_market(grid: Grid) -> Grid:
-    return grid - pd.DataFrame(grid).median(axis=1).to_numpy()[:, None]
+def _less_market(grid: Grid, universe: Mask) -> Grid:
+    return grid - pd.DataFrame(grid).where(universe).median(axis=1).to_numpy()[:, None]
 
 
 def _signed_edges(measure: Measure, stocks: int, settings: VolumeSettings) -> list[pd.DataFrame]:

@@ -9,7 +9,7 @@ import pandas as pd
 from jaxtyping import Bool, Float, Int, Shaped, UInt32
 
 from jaxstock.data import limits
-from jaxstock.data.market import Market
+from jaxstock.data.market import Market, Mask
 from jaxstock.data.news import NewsSettings
 from jaxstock.data.padding import fill_features, pad_stocks, padded_empty, padded_floats
 from jaxstock.data.panel import listed, stock_ids
@@ -37,7 +37,7 @@ class VolumePanel(NamedTuple):
     counts: Float[np.ndarray, "target count stock"]
     calendar: Float[np.ndarray, "target flag"]
     news: Packed | None
-    present: Bool[np.ndarray, "target stock"]  # has traded in this slot within the window
+    present: Bool[np.ndarray, "target stock"]  # in the universe, and lately traded in this slot
     surprise: PerTarget  # the label: log volume less its trailing mean
     std: PerTarget
     stock_ids: UInt32[np.ndarray, " stock"]
@@ -70,7 +70,13 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
     days, per_day, _ = slots.volume.shape
     limits.require_memory(market.source, 500 * slots.volume.size)
     chosen = settings.chosen_slots(per_day)
-    usual, cutoffs = features.usual_volume(slots, settings.window), cutoff_times(slots, news.cutoff)
+    usual = features.usual_volume(slots, settings.window)
+    cutoffs = cutoff_times(slots, news.cutoff, settings.within_day)
+    members = member_mask(market, settings)
+    # The session after the data keeps the last day's members. Features go by the day before's,
+    # so that they are the same whether or not the data reaches the target.
+    members_on_day = np.vstack([members, members[-1]])
+    members_on_eve = np.vstack([members[0], members])
     price, volume = features.price_view(slots), features.volume_view(slots, usual)
 
     def per_target(values: np.ndarray) -> np.ndarray:
@@ -87,18 +93,22 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
         steps = np.c_[steps, finished[latest]]
 
     flags = calendar_features(market.sessions.hours, slots.dates).to_numpy().repeat(len(chosen), 0)
-    present = pad_stocks(per_target(~np.isnan(usual.mean) & slots.exists[:, :, None]), False)
+    forecastable = ~np.isnan(usual.mean) & slots.exists[:, :, None] & members_on_day[:, None]
+    present = pad_stocks(per_target(forecastable), False)
     rows, headlines = None, None
     if market.news is not None:
         rows = assign_news(market.news, slots, cutoffs, chosen, news.delay_hours)
-        headlines = pack_headlines(rows, len(present), present.shape[1], news)
+        of_members = members_on_day[rows["target"] // len(chosen), rows["stock"]]
+        headlines = pack_headlines(rows[of_members], len(present), present.shape[1], news)
     panel = VolumePanel(
         price=per_bar(price),
         volume=per_bar(volume),
         steps=steps.clip(min=-1).astype(np.int32),
         same_day=steps // per_day == bars[:, None] // per_day,
-        context=_context(market, slots, usual, price, settings),
-        counts=features.news_counts(rows, slots.dates, len(chosen), present.shape[1]),
+        context=_context(market, slots, usual, price, settings, members_on_eve),
+        counts=features.news_counts(
+            rows, slots.dates, len(chosen), pad_stocks(members_on_eve, False)
+        ),
         calendar=np.c_[flags, np.tile(np.eye(len(chosen), dtype=np.float32), (days, 1))],
         news=headlines.packed if headlines else None,
         present=present,
@@ -110,12 +120,20 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
     return Targets(panel, slots, chosen, per_target(in_shares), per_target(cutoffs), headlines)
 
 
+def member_mask(market: Market, settings: VolumeSettings) -> Mask:
+    """Each day's members, or every stock if membership is not given or not asked for."""
+    if settings.members_only and market.members is not None:
+        return market.members
+    return np.ones(market.close.shape, bool)
+
+
 def _context(
     market: Market,
     slots: Slots,
     usual: features.Usual,
     price: features.View,
     settings: VolumeSettings,
+    members: Mask,
 ) -> Float[np.ndarray, "target feature stock"]:
     days, per_day, stocks = slots.volume.shape
     # A day's own feature is known at its close, so it serves the next day's targets.
@@ -128,6 +146,7 @@ def _context(
         (days, len(chosen), features.CONTEXT_FEATURES + len(own), stocks), np.float32, np.nan
     )
     for position, slot in enumerate(chosen):
-        frames = (frame for _, frame in features.context_features(slots, usual, price, slot))
+        named = features.context_features(slots, usual, price, slot, members)
+        frames = (frame for _, frame in named)
         fill_features(context[:, position], itertools.chain(frames, own), stocks)
     return context.reshape(-1, *context.shape[2:])

@@ -19,24 +19,33 @@ Times = Shaped[np.ndarray, "day slot"]
 
 @dataclasses.dataclass(frozen=True)
 class VolumeSettings:
+    """The defaults are how a run folder that lacks a setting was trained. Presets differ."""
+
+    universe: str = "all"
     window: int = 20
     threshold: float = 0.5
     slot_minutes: int = 60
     slots: str = "1"
+    within_day: bool = True
     relations: str = "levels"
     min_correlation: float = 0.6
     neighbours: int = 0
     own_features: str = ""
 
     def __post_init__(self) -> None:
+        require_choice("volume.universe", self.universe, ("all", "members"))
         require_at_least(2, "volume", self, "window")
         require_at_least(1, "volume", self, "slot_minutes")
         require_at_least(0, "volume", self, "threshold", "min_correlation", "neighbours")
         require_choice("volume.relations", self.relations, ("levels", "residuals"))
         require(
-            re.fullmatch(r"all|[1-9]\d*(,[1-9]\d*)*", self.slots),
+            re.fullmatch(r"all|[1-9][0-9]{0,3}(,[1-9][0-9]{0,3})*", self.slots),
             f"volume.slots must be `all` or numbers from 1, such as 1,7; not {self.slots!r}.",
         )
+
+    @property
+    def members_only(self) -> bool:
+        return self.universe == "members"
 
     def chosen_slots(self, available: int) -> list[int]:
         """Counted from 0."""
@@ -107,10 +116,10 @@ def make_slots(market: Market, sessions: Sessions, slot_minutes: int) -> Slots:
     return Slots(dates, starts, ends, exists, exists & over, *map(dense, BAR_TOTALS))
 
 
-def cutoff_times(slots: Slots, cutoff: str) -> Times:
+def cutoff_times(slots: Slots, cutoff: str, within_day: bool) -> Times:
     """The last instant whose news and bars a slot's forecast may use."""
     if cutoff == "open":
-        return slots.starts
+        return np.where(within_day, slots.starts, slots.starts[:, :1])
     clock = pd.Timedelta(f"{cutoff}:00").to_timedelta64()
     morning = slots.dates.to_numpy() + clock
     evening = np.r_[morning[:1] - np.timedelta64(1, "D"), morning[:-1]]
