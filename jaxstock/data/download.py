@@ -1,6 +1,7 @@
 """Keeping a folder of daily bars up to date from Yahoo Finance, one file for each ticker."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,9 +15,14 @@ from jaxstock.data.clean_bars import MEASURES, PRICES, clean_bars
 from jaxstock.data.reading.folders import beside, files_in, ticker_of
 from jaxstock.data.reading.options import Reading
 from jaxstock.errors import InputError, import_extra, require
-from jaxstock.files import as_spreadsheet_text, replacing
+from jaxstock.files import as_spreadsheet_text, read_json, replacing, write_json
 
 _DEFAULT_START = "2010-01-01"
+_WAITING = ".waiting.json"
+_ANEW = "If they are right, move the file away and download it anew"
+_EVIDENCE = 5  # dates in common, without which no price of the file changes
+_ROUNDING, _REVISION, _JUMP = 1e-4, 0.01, 0.2  # differences of log prices
+_UNIT = 20  # more than dividends come to, and less than the pence in a pound
 
 
 class Update(NamedTuple):
@@ -50,18 +56,41 @@ def update_folder(
     except filelock.Timeout:
         raise InputError(f"{folder} is being updated by another process.") from None
     with lock:
-        limited = False
-        for ticker in wanted:
-            if limited:
-                yield Update(ticker, problem="not asked for, since Yahoo is limiting requests")
-                continue
+        yield from _update_in_turn(yfinance, wanted, paths, folder, start)
+
+
+def _update_in_turn(
+    yfinance: Any,
+    wanted: list[str],
+    paths: dict[str, Path],
+    folder: Path,
+    start: pd.Timestamp | None,
+) -> Iterator[Update]:
+    """Those that a rate limit left out last time go first, so that retries reach them all."""
+    record = folder / _WAITING
+    waiting = read_json(record) if record.exists() else {}
+    waiting |= dict.fromkeys(wanted)  # an ordered set, which newcomers join at the end
+    asked = set(wanted)
+    limited = False
+    for ticker in [ticker for ticker in waiting if ticker in asked]:
+        if not limited:
             # Quoting keeps a ticker from naming a path, or a hidden file.
             name = quote(ticker, safe="^=&").replace(".", "%2E", ticker.startswith("."))
             try:
-                yield _update(yfinance, ticker, paths.get(ticker, folder / f"{name}.csv"), start)
+                update = _update(yfinance, ticker, paths.get(ticker, folder / f"{name}.csv"), start)
+            except yfinance.exceptions.YFRateLimitError:
+                limited = True
             except Exception as error:  # yfinance lets its HTTP client's own errors through
-                limited = isinstance(error, yfinance.exceptions.YFRateLimitError)
-                yield Update(ticker, problem=str(error) or type(error).__name__)
+                update = Update(ticker, problem=str(error) or type(error).__name__)
+        if limited:
+            update = Update(ticker, problem="Yahoo is limiting requests; a retry asks for it first")
+        else:
+            del waiting[ticker]
+        yield update
+    if waiting:
+        write_json(record, waiting)
+    else:
+        record.unlink(missing_ok=True)
 
 
 def _update(yfinance: Any, ticker: str, path: Path, start: pd.Timestamp | None) -> Update:
@@ -82,7 +111,9 @@ def _request(yfinance: Any, ticker: str, start: pd.Timestamp) -> pd.DataFrame:
     source = yfinance.Ticker(ticker)
     history = source.history(start=f"{start:%Y-%m-%d}", auto_adjust=False, actions=False)
     # By default yfinance logs a failure and returns an empty table.
-    require(len(history), "Yahoo gave no bars")
+    dashed = re.sub(r"(?<=[A-Z])[./ ](?=[ABC](\.|$))", "-", ticker)
+    hint = f". It writes a share class with a dash: try {dashed}" if dashed != ticker else ""
+    require(len(history), f"Yahoo gave no bars{hint}")
     session = source.get_history_metadata().get("currentTradingPeriod", {}).get("regular")
     if session and pd.Timestamp.now("UTC") < session["end"]:  # today's bar is not over
         history = history[history.index.date < session["end"].date()]
@@ -110,18 +141,60 @@ def _by_date(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def merged(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
-    """The new rows, and the old ones that they lack, brought to the new adjustments."""
+    """The new values, and the old ones that they lack, brought to the new adjustments."""
     shared = old.index.intersection(new.index)
     require(len(shared), "the new bars share no date with the old ones, so they cannot be joined")
-    # Adjustments change a few days' returns. Another company under the ticker changes them all.
-    before, after = (np.log(bars["close"][shared]).diff() for bars in (old, new))
-    require(
-        not (after - before).abs().median() > 1e-4 + before.abs().median() / 2,
-        "the new bars move differently from the old ones, so they may be another company's",
-    )
-    ratios = (new.loc[shared] / old.loc[shared]).reindex(old.index).bfill().ffill()
+    _require_same_history(old, new, shared)
+    # Medians, so that the revision of one bar rescales no other.
+    ratios = (new.loc[shared] / old.loc[shared]).rolling(_EVIDENCE, min_periods=1, center=True)
+    ratios = ratios.median().reindex(old.index).bfill().ffill()
     kept = old.copy()
     kept[PRICES] = old[PRICES].mul(ratios["close"], axis=0)
     kept["adj_close"] *= ratios["adj_close"]
     kept["volume"] = (old["volume"] / ratios["close"]).round()
-    return pd.concat([new, kept.drop(index=shared)]).sort_index()
+    # Yahoo writes a volume that it has lost as 0.
+    lost = (new["volume"] == 0) & (kept["volume"].reindex(new.index) > 0)
+    return new.assign(volume=new["volume"].mask(lost)).combine_first(kept)
+
+
+def _require_same_history(old: pd.DataFrame, new: pd.DataFrame, shared: pd.Index) -> None:
+    """The reply may differ from the file by splits, dividends and corrections, and no more."""
+    lacking = [name for name in MEASURES if old[name].notna().any() and new[name].isna().all()]
+    require(not lacking, f"the new bars have no {', '.join(lacking)}")
+    before, after = (np.log(bars.where(bars > 0).loc[shared]) for bars in (old, new))
+    changes = after - before
+    require(
+        len(shared) >= min(_EVIDENCE, len(old))
+        or not (changes[["close", "adj_close"]].abs() > _ROUNDING).any(axis=None),
+        f"the new bars share only {len(shared)} of the file's {len(old):,} dates and differ on "
+        "them, which is too little to rewrite it by",
+    )
+
+    # Adjustments change a few days' returns. Another company under the ticker changes them all.
+    require(
+        not changes["close"].diff().abs().median()
+        > _ROUNDING + before["close"].diff().abs().median() / 2,
+        "the new bars move differently from the old ones, so they may be another company's. "
+        + _ANEW,
+    )
+    # A split leaves the value traded as it was, and a change of unit or currency does not.
+    level = changes["close"].median()
+    value_change = (changes["close"] + changes["volume"]).median()
+    require(
+        abs(level) < _REVISION or abs(value_change) < abs(level) / 2,
+        f"the new closes are {np.exp(level):.3g} times the old ones, and the volumes show no "
+        f"split. {_ANEW}",
+    )
+    for name in MEASURES:
+        ratio = np.exp(value_change if name == "volume" else changes[name].median() - level)
+        require(
+            not (ratio < 1 / _UNIT or ratio > _UNIT),
+            f"the new {name} is {ratio:.3g} times what the new close implies",
+        )
+    for name in (*PRICES, "adj_close"):
+        # A correction takes a jump away, and a fault adds one.
+        jumps = shared[after[name].diff().abs() - before[name].diff().abs() > _JUMP]
+        if len(jumps):
+            raise InputError(
+                f"the new {name} jumps on {jumps[0]:%Y-%m-%d}, where the file's does not. {_ANEW}"
+            )

@@ -87,9 +87,77 @@ def test_a_failure_leaves_its_file_and_spares_the_others(yahoo, tmp_path, capsys
     assert len(jaxstock.read_bars(tmp_path / "B.csv")) == 30
 
 
+POUNDS = np.array([0.01] * 5 + [1])
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [
+        (history()[19:20] * POUNDS, "share only 1 of the file's 20 dates"),
+        (history()[19:] * [0.25, 0.25, 0.25, 0.25, 0.25, 4], "share only 1"),
+        (history() * POUNDS, "0.01 times the old ones, and the volumes show no split"),
+        (pd.concat([history()[:6] * POUNDS, history()[6:]]), "jumps on 2024-06-05"),
+        (history() * [1, 1, 1, 1, 0.01, 1], "adj_close is 0.01 times"),
+        (history() * [1, 1, 1, 1, 1, 100], "volume is 100 times"),
+        (history().assign(Volume=0), "have no volume"),
+    ],
+)
+def test_thin_or_contradictory_evidence_rewrites_nothing(yahoo, tmp_path, answer, cause):
+    yahoo["A"] = history()[:20]
+    jaxstock.download("A", tmp_path)
+    before = (tmp_path / "A.csv").read_bytes()
+    yahoo["A"] = answer
+    assert cause in jaxstock.download("A", tmp_path)["problem"][0]
+    assert (tmp_path / "A.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_correction_changes_its_own_bar_and_no_other(yahoo, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    first = random.integers(1, 12)
+    truth = history().astype(float)
+    yahoo["A"] = truth[:20].copy()
+    yahoo["A"].iloc[first] *= POUNDS
+    jaxstock.download("A", tmp_path)
+    yahoo["A"] = truth[first:].copy()
+    yahoo["A"].iloc[random.integers(1, 8), -1] = 0  # a volume that the file has, and Yahoo lost
+    assert jaxstock.download("A", tmp_path)["problem"][0] == ""
+    pd.testing.assert_frame_equal(jaxstock.read_bars(tmp_path), jaxstock.read_bars({"A": truth}))
+
+
+def test_one_new_bar_joins_a_file_that_it_agrees_with(yahoo, tmp_path):
+    for answer in (history()[:20], history()[19:21]):
+        yahoo["A"] = answer
+        jaxstock.download("A", tmp_path)
+    expected = jaxstock.read_bars({"A": history()[:21]})
+    pd.testing.assert_frame_equal(jaxstock.read_bars(tmp_path), expected)
+
+
 def test_a_rate_limit_stops_the_requests(yahoo, tmp_path):
     yahoo.update(A=yfinance.exceptions.YFRateLimitError(), B=history())
     assert "limiting" in jaxstock.download("A B", tmp_path)["problem"][1]
+
+
+def test_retries_under_a_rate_limit_reach_every_ticker(yahoo, tmp_path, monkeypatch):
+    tickers = ["GONE", "A", "B", "C", "D"]  # the first always fails, and must not hold up the rest
+    yahoo.update(dict.fromkeys(tickers[1:], history()))
+    answer, asked = yfinance.Ticker, []
+
+    def two_at_a_time(ticker):
+        asked.append(ticker)
+        if len(asked) % 3 == 0:
+            raise yfinance.exceptions.YFRateLimitError
+        return answer(ticker)
+
+    monkeypatch.setattr(yfinance, "Ticker", two_at_a_time)
+    for _ in range(3):
+        jaxstock.download(tickers, tmp_path)
+    assert set(jaxstock.read_bars(tmp_path)["ticker"]) == {"A", "B", "C", "D"}
+
+
+def test_a_share_class_gets_a_hint_and_an_exchange_does_not(yahoo, tmp_path):
+    problems = jaxstock.download(["BRK.B", "BT.A.L", "VOD.L"], tmp_path)["problem"]
+    assert problems.str.partition("try ")[2].tolist() == ["BRK-B", "BT-A.L", ""]
 
 
 def test_an_unfinished_bar_is_left_out(yahoo, tmp_path):
