@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,25 +13,47 @@ import pandas as pd
 from jaxstock.errors import InputError
 
 
+class WriteError(OSError):
+    """The message names the file and the cause."""
+
+
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a draft to write, which then takes the path's place in one step."""
+    with drafting(path) as draft:
+        yield draft
+        flush(draft)
+        draft.replace(path)
+
+
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """A hidden name beside the path that no other writer has. Whatever is left of it is removed."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
     try:
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())  # or a power cut could keep the name and lose the bytes
-        draft.replace(path)
+    except WriteError:  # of another file, which it names already
+        raise
     except OSError as error:
-        raise OSError(f"{path} could not be written: {error.strerror or error}") from error
+        raise WriteError(f"{path} could not be written: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)
 
 
+def flush(draft: Path) -> None:
+    """Before renaming, or a power cut could keep the name and lose the bytes."""
+    with draft.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
 def write_json(path: Path, content: dict[str, Any]) -> None:
     with replacing(path) as draft:
-        draft.write_text(json.dumps(content, indent=1, allow_nan=False))
+        draft.write_text(as_json(content))
+
+
+def as_json(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=1, allow_nan=False)
 
 
 def read_json(path: Path) -> dict[str, Any]:

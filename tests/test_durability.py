@@ -92,9 +92,7 @@ def test_ctrl_c_kill_and_a_full_disk_lose_nothing(study, tmp_path):
     )
     status, errors = finish(start(tmp_path, largest_file=1_000_000))
     assert (status, "report.html could not be written" in errors) == (2, True)
-    assert not {"report.html", ".report.html.draft", "metrics.json"} & {
-        path.name for path in tmp_path.iterdir()
-    }
+    assert not [*tmp_path.glob("*report.html*"), *tmp_path.glob("metrics.json")]
 
     assert finish(start(tmp_path))[0] == 0
     resumed = jaxstock.load_run(tmp_path)

@@ -1,14 +1,17 @@
 """The folder that a backtest or a comparison writes."""
 
+import contextlib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import filelock
 import pandas as pd
 
 from jaxstock import files
-from jaxstock.errors import require
-from jaxstock.report.export import write_table
+from jaxstock.errors import InputError, require
 from jaxstock.report.tables import Page
+
+_LOCK = ".result.lock"
 
 
 class Result(NamedTuple):
@@ -18,27 +21,48 @@ class Result(NamedTuple):
 
 
 def claim_folder(out: str | Path | None, table: str) -> Path | None:
-    """A folder may hold anything but files of these names from something else."""
+    """Refuses a folder that cannot take the result, before the work starts."""
     if out is None:
         return None
     folder = Path(out).expanduser()
     require(not folder.is_file(), f"{folder} is a file. --out names a folder.")
+    _require_ours(folder, table)
+    return folder
+
+
+def write_result(folder: Path, result: Result, table: str, report: str) -> None:
+    """Replaces the folder's result, whole. If a file cannot be written, the old result stays."""
+    texts = {
+        "metrics.json": files.as_json(result.metrics),  # first: it marks the folder as ours
+        table: files.as_spreadsheet_text(result.table).to_csv(index=False),
+        "report.html": report,
+    }
+    with contextlib.ExitStack() as held:
+        drafts = {}
+        for name, text in texts.items():
+            drafts[name] = held.enter_context(files.drafting(folder / name))
+            drafts[name].write_text(text, "utf-8", newline="")
+            files.flush(drafts[name])
+        with filelock.FileLock(folder / _LOCK):
+            _require_ours(folder, table)  # another command may have finished meanwhile
+            # These go first, so that a crash between the renames leaves no file of the old result.
+            for name in (table, "report.html"):
+                (folder / name).unlink(missing_ok=True)
+            for name, draft in drafts.items():
+                draft.replace(folder / name)
+
+
+def _require_ours(folder: Path, table: str) -> None:
+    """A folder may hold anything but files of these names from something else."""
     taken = [
         name
         for name in ("metrics.json", "report.html", table, "manifest.json")
         if (folder / name).exists()
     ]
     kind = files.read_json(folder / "metrics.json").get("kind") if "metrics.json" in taken else None
-    require(
-        not taken or kind == {"models.csv": "comparison", "returns.csv": "backtest"}[table],
-        f"{folder} holds a {(taken or [''])[0]} of something else, which stays. Choose another "
-        "--out.",
-    )
-    return folder
-
-
-def write_result(folder: Path, result: Result, table: str, report: str) -> None:
-    files.write_json(folder / "metrics.json", result.metrics)  # first: it marks the folder as ours
-    write_table(result.table, folder / table)
-    with files.replacing(folder / "report.html") as draft:
-        draft.write_text(report, "utf-8")
+    if kind == {"models.csv": "comparison", "returns.csv": "backtest"}[table]:
+        taken = [name for name in taken if (folder / name).is_dir()]
+    if taken:
+        raise InputError(
+            f"{folder} holds a {taken[0]} of something else, which stays. Choose another --out."
+        )

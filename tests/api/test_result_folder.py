@@ -1,0 +1,91 @@
+import json
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from jaxstock import InputError, files
+from jaxstock.api.result_folder import Result, claim_folder, write_result
+
+
+def write(folder, number, kind="backtest", table="returns.csv"):
+    result = Result({"kind": kind, "number": number}, pd.DataFrame({"number": [number]}), None)
+    write_result(folder, result, table, str(number))
+
+
+def numbers(folder):
+    """Which result each of the folder's files is from."""
+    readers = {
+        "metrics.json": lambda path: json.loads(path.read_text())["number"],
+        "returns.csv": lambda path: pd.read_csv(path)["number"][0],
+        "report.html": lambda path: int(path.read_text()),
+    }
+    return [read(folder / name) for name, read in readers.items() if (folder / name).exists()]
+
+
+def failing_at(function, call):
+    calls = []
+
+    def failing(*arguments):
+        calls.append(None)
+        if len(calls) == call:
+            raise OSError(28, "No space left on device")
+        return function(*arguments)
+
+    return failing
+
+
+@pytest.mark.parametrize(("call", "name"), [(1, "metrics"), (2, "returns"), (3, "report")])
+def test_a_failed_write_leaves_the_old_result_whole(tmp_path, monkeypatch, call, name):
+    write(tmp_path, 1)
+    monkeypatch.setattr(os, "fsync", failing_at(os.fsync, call))
+    with pytest.raises(OSError, match=rf"{name}\.\w+ could not be written: No space"):
+        write(tmp_path, 2)
+    assert numbers(tmp_path) == [1, 1, 1]
+    assert not list(tmp_path.glob("*.draft"))
+
+
+@pytest.mark.parametrize("call", [1, 2, 3])
+def test_a_crash_between_renames_mixes_nothing_and_can_be_made_good(tmp_path, monkeypatch, call):
+    write(tmp_path, 1)
+    monkeypatch.setattr(Path, "replace", failing_at(Path.replace, call))
+    with pytest.raises(OSError, match="No space"):
+        write(tmp_path, 2)
+    assert len(set(numbers(tmp_path))) == 1
+    write(claim_folder(tmp_path, "returns.csv"), 3)
+    assert numbers(tmp_path) == [3, 3, 3]
+
+
+def test_writers_at_once_leave_one_result(tmp_path):
+    together = threading.Barrier(4)
+
+    def writer(number):
+        together.wait()
+        write(tmp_path, number)
+
+    with ThreadPoolExecutor(4) as pool:
+        for _ in range(5):
+            list(pool.map(writer, range(4)))
+            first, *others = numbers(tmp_path)
+            assert others == [first, first]
+
+
+def test_a_comparison_does_not_replace_a_backtest_that_finished_meanwhile(tmp_path):
+    folder = claim_folder(tmp_path, "models.csv")
+    write(tmp_path, 1)
+    with pytest.raises(InputError, match="of something else"):
+        write(folder, 2, "comparison", "models.csv")
+    assert numbers(tmp_path) == [1, 1, 1]
+
+
+def test_two_writers_of_one_file_have_a_draft_each(tmp_path):
+    path = tmp_path / "orders.csv"
+    with files.replacing(path) as slow:
+        slow.write_text("slow")
+        with files.replacing(path) as quick:
+            quick.write_text("quick")
+        assert path.read_text() == "quick"
+    assert path.read_text() == "slow"
