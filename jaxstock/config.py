@@ -15,6 +15,7 @@ from typing import Any, ClassVar, TypeAlias
 
 from ml_collections import ConfigDict
 
+from jaxstock.data import limits
 from jaxstock.data.news import NewsSettings
 from jaxstock.data.panel import DataSettings, listed
 from jaxstock.data.phases import PhaseSettings
@@ -260,8 +261,12 @@ def _convert(key: str, value: Any, default: Any) -> Any:
         if kind is bool:
             return {"true": True, "1": True, "false": False, "0": False}[text.lower()]
         converted = kind(text)
-        if kind is str or math.isfinite(converted):
-            return converted
     except (KeyError, ValueError):
-        pass
-    raise InputError(f"{key} must be {_KINDS[kind]}, not {value!r}.")
+        converted = None
+    require(
+        converted is not None and (kind is not float or math.isfinite(converted)),
+        f"{key} must be {_KINDS[kind]}, not {value!r}.",
+    )
+    if kind is not str:
+        limits.require_setting(key, converted)
+    return converted

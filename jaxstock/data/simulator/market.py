@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
+from jaxstock.data import limits
 from jaxstock.data.loading import load_market
 from jaxstock.data.market import Grid, Market
 from jaxstock.data.sessions import DEFAULT_CALENDAR, exchange_sessions
@@ -21,6 +22,9 @@ _REGIME_EXITS = (1 / 150, 1 / 40)  # daily chances of leaving the calm and the t
 _TURBULENCE = 2.0  # volatility and base intensity, against the calm regime
 _BASE_INTENSITY, _EXCITATION, _DECAY = 0.008, 0.05, 0.15
 _REVERSAL_DAYS = 5
+_SESSIONS_A_MONTH, _HOURS_A_SESSION = 21, 7
+_BYTES_A_BAR = 220  # at the peak; daily bars take a little more
+_SOURCE = "The simulated market"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,8 +39,18 @@ class SimulationSettings:
     def __post_init__(self) -> None:
         require_at_least(0, "simulation", self, "signal", "seed", "news_effect")
         require(self.signal <= 1, "simulation.signal must be at most 1.")
-        require(2 <= self.stocks <= 20_000, "simulation.stocks must be from 2 to 20,000.")
-        require(1 <= self.months <= 600, "simulation.months must be from 1 to 600.")
+        require_at_least(2, "simulation", self, "stocks")
+        require_at_least(1, "simulation", self, "months")
+        for name, value in vars(self).items():  # `simulate` is also called without a config
+            limits.require_setting(f"simulation.{name}", value)
+        limits.require_size(_SOURCE, self.months * _SESSIONS_A_MONTH, self.stocks)
+        limits.require_rows(_SOURCE, self.bars)
+
+    @property
+    def bars(self) -> int:
+        """About how many the market has."""
+        days = self.months * _SESSIONS_A_MONTH
+        return self.stocks * days * (_HOURS_A_SESSION if self.intraday else 1)
 
 
 class Simulation(NamedTuple):
@@ -72,7 +86,8 @@ def simulate(
     A headline about a big event adds `news_effect` to the log volume of its stock, and most of
     that to its sector. With `intraday`, the bars are hourly.
     """
-    SimulationSettings(stocks, months, signal, seed, news_effect, intraday)
+    settings = SimulationSettings(stocks, months, signal, seed, news_effect, intraday)
+    limits.require_memory(_SOURCE, _BYTES_A_BAR * settings.bars)
     random = np.random.default_rng(seed)
     first_month = pd.Period(_LAST_DAY, "M") - months + 1
     span = pd.DatetimeIndex([first_month.start_time, _LAST_DAY])
