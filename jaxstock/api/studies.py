@@ -1,8 +1,6 @@
 """Training one model or a sweep of them, and opening what they leave."""
 
 import contextlib
-import hashlib
-import json
 import logging
 import re
 import sys
@@ -10,15 +8,15 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxstock import __version__
 from jaxstock.config import ConfigSource, OwnModel, Settings, load_settings
 from jaxstock.data.market import Market
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
-from jaxstock.errors import require_choice
+from jaxstock.errors import require, require_choice
 from jaxstock.files import replacing
 from jaxstock.report.html import render_report
 from jaxstock.report.progress import training_progress
+from jaxstock.study.identity import sources_of, study_identity
 from jaxstock.study.run import Inputs, Run, plan_study
 from jaxstock.study.sweep import Sweep
 from jaxstock.study.walk_forward import Results, Study
@@ -122,18 +120,19 @@ def _run_study(
     told: set[str] | None = None,
 ) -> Path:
     study, told = plan_study(settings, market), set() if told is None else told
-    manifest = study.manifest()
+    sources = sources_of(settings)
+    manifest = study.manifest() | {"sources": sources}
+    identity = study_identity(settings, manifest["data"]["fingerprint"], sources)
     folder = RunFolder(
-        Path(out).expanduser() if out is not None else _default_folder(settings, manifest)
+        Path(out).expanduser() if out is not None else _default_folder(settings, identity)
     )
-    hosts.require_agreement(
-        _identity(settings, manifest), "The processes have different settings or data."
-    )
+    hosts.require_agreement(identity, "The processes have different settings or data.")
     with contextlib.ExitStack() as held:
         outputs = ("predictions.parquet", "outcomes.parquet", "report.html", "metrics.json")
         with hosts.together():
             if hosts.is_leader():
                 held.enter_context(folder.claim(settings.config, manifest))
+                _require_same_sources(folder, sources)
         simulated = ["No data was given, so this study runs on a simulated market."]
         for note in simulated * market.simulated + study.notes:
             if note not in told:
@@ -163,13 +162,16 @@ def _write(folder: RunFolder, study: Study, manifest: dict[str, Any], results: R
     folder.write_json("metrics.json", metrics)  # last: it marks the run as finished
 
 
-def _identity(settings: Settings, manifest: dict[str, Any]) -> str:
-    return json.dumps(
-        [settings.config, settings.model_code, manifest["data"]["fingerprint"], __version__]
+def _require_same_sources(folder: RunFolder, sources: dict[str, str]) -> None:
+    earlier = folder.manifest().get("sources", {})
+    changed = [name for name in earlier | sources if earlier.get(name) != sources.get(name)]
+    require(
+        not changed,
+        f"{folder.path} holds a run from before a change to {' and '.join(changed)}. It stays as "
+        "it is: choose another folder with --out.",
     )
 
 
-def _default_folder(settings: Settings, manifest: dict[str, Any]) -> Path:
-    identity = _identity(settings, manifest)
+def _default_folder(settings: Settings, identity: str) -> Path:
     name = re.sub(r"[^\w-]", "_", settings.name)
-    return Path("runs") / f"{name}-{hashlib.sha256(identity.encode()).hexdigest()[:8]}"
+    return Path("runs") / f"{name}-{identity[:8]}"

@@ -1,9 +1,8 @@
 """Sweeps: several models on equal terms, each tuned on validation with the same budget."""
 
 import dataclasses
-import hashlib
-import itertools
 import json
+import math
 import random
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -13,10 +12,12 @@ from typing import Any
 import numpy as np
 from ml_collections import ConfigDict
 
-from jaxstock import __version__, files
+from jaxstock import files
 from jaxstock.config import Settings, load_settings, run_config_file
+from jaxstock.data import limits
 from jaxstock.data.market import Market
 from jaxstock.errors import InputError, TrainingError, require
+from jaxstock.study.identity import sources_of, study_identity
 from jaxstock.study.run import plan_study
 from jaxstock.training import hosts
 
@@ -35,12 +36,19 @@ class Entry:
 
     def trials(self, budget: int) -> list[Changes]:
         """The whole grid, or its first point and a fixed random sample of the others."""
-        first, *others = (
-            dict(zip(self.grid, one, strict=True)) for one in itertools.product(*self.grid.values())
-        )
+        shape = [len(values) for values in self.grid.values()]
+        points = math.prod(shape)
+        require(points <= limits.MAX_NUMBER, f"{self.name}: the grid has too many points.")
+        others = range(1, points)
+        drawn = others if points <= budget else random.Random(0).sample(others, budget - 1)
         return [
-            first,
-            *(others if len(others) < budget else random.Random(0).sample(others, budget - 1)),
+            {
+                name: values[at]
+                for (name, values), at in zip(
+                    self.grid.items(), np.unravel_index(point, shape), strict=True
+                )
+            }
+            for point in (0, *drawn)
         ]
 
 
@@ -68,7 +76,11 @@ class Sweep:
                 "A sweep has `models` and may have `trials` and `settings`; a model has `name` and "
                 f"may have `preset`, `like`, `settings` and `grid`. Here: {error!r}"
             ) from error
-        require(entries and sweep.trials >= 1, "A sweep needs a model, and trials of 1 or more.")
+        require(
+            entries and isinstance(sweep.trials, int) and sweep.trials >= 1,
+            "A sweep needs a model, and a whole number of trials from 1.",
+        )
+        limits.require_setting("trials", sweep.trials)
         checked: dict[str, Settings] = {}
         for entry in entries:
             require(
@@ -126,11 +138,9 @@ class Sweep:
 
         path = folder / "trials" / f"{entry.name}.json"
         records, scores = files.read_json(path) if path.exists() else {}, []
-        for config, (settings, trial) in trials.items():
+        for settings, trial in trials.values():
             market = market_of(settings)
-            key = hashlib.sha256(
-                f"{config}{market.fingerprint()}{__version__}".encode()
-            ).hexdigest()[:16]
+            key = study_identity(settings, market.fingerprint(), sources_of(settings))[:16]
             if key not in records:
                 try:
                     score = plan_study(settings, market).trial()
