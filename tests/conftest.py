@@ -3,6 +3,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxstock
@@ -33,6 +34,30 @@ def devices_stay(monkeypatch):
 @pytest.fixture
 def random():
     return np.random.default_rng(0)
+
+
+@pytest.fixture
+def quiet_bars():
+    """Makes bars of ordinary stocks, AAA first, which open near their last close."""
+
+    def make(seed=0, stocks=4, days=60):
+        random, shape = np.random.default_rng(seed), (stocks, days)
+        close = 50 * np.exp(random.normal(0, 0.01, shape).cumsum(1))
+        open_ = np.c_[close[:, :1], close[:, :-1]] * np.exp(random.normal(0, 0.003, shape))
+        columns = {
+            "open": open_,
+            "high": np.maximum(open_, close) * 1.004,
+            "low": np.minimum(open_, close) / 1.004,
+            "close": close,
+            "volume": 1e6 * np.exp(random.normal(0, 0.15, shape)),
+        }
+        keys = {
+            "date": np.tile(pd.bdate_range("2024-01-01", periods=days), stocks),
+            "ticker": np.repeat([3 * chr(65 + stock) for stock in range(stocks)], days),
+        }
+        return pd.DataFrame(keys | {name: grid.ravel() for name, grid in columns.items()})
+
+    return make
 
 
 @pytest.fixture(scope="session")

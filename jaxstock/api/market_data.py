@@ -65,6 +65,7 @@ def check_data(
     sectors: Source | None = None,
     membership: Source | None = None,
     news: Source | None = None,
+    actions: Source | None = None,
     reading: Reading | None = None,
     phases: PhaseSettings | None = None,
     sessions: SessionSettings | None = None,
@@ -72,7 +73,7 @@ def check_data(
 ) -> dict[str, Finding]:
     """What to know before trusting a study, by topic. Each has `text`, and maybe `rows`."""
     reading, sessions = reading or Reading(), sessions or SessionSettings()
-    market = loading.market_of_bars(clean_bars(data, reading), sessions)
+    market = loading.load_bars(data, actions, sessions, reading)
     sources = {loading.SECTORS: sectors, loading.MEMBERSHIP: membership, loading.NEWS: news}
     tickers, problems = {}, []
     for layout, source in sources.items():

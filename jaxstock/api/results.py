@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.api.result_folder import Result, claim_folder, write_result
+from jaxstock.data.books import books_of
 from jaxstock.data.outcomes import price_table
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
 from jaxstock.errors import require
-from jaxstock.evaluation.assessment import assess
-from jaxstock.evaluation.backtest import COSTS_BPS, scored_days
+from jaxstock.evaluation.assessment import assess, cost_levels
+from jaxstock.evaluation.backtest import scored_days
 from jaxstock.evaluation.summary import Scorecard, without_nan
 from jaxstock.evaluation.trading import MANAGED
 from jaxstock.report import comparison, html, ranking
@@ -54,6 +55,7 @@ def backtest(
     *,
     volume: Run | str | Path | None = None,
     sectors: Source | None = None,
+    membership: Source | None = None,
     reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Result:
@@ -62,7 +64,9 @@ def backtest(
     A score's date is the last close that it has seen. `volume` is a run that forecasts volume.
     """
     folder = claim_folder(out, "returns.csv")
-    subject = Subject.of(scores, Inputs(data, sectors, reading=reading), overrides or {})
+    subject = Subject.of(
+        scores, Inputs(data, sectors, membership, reading=reading), overrides or {}
+    )
     source, settings, _, market = subject
     if isinstance(source, Run) and source.manifest["data"]["fingerprint"] != market.fingerprint():
         source.require_same_market(price_table(market), market.source)
@@ -76,8 +80,10 @@ def backtest(
         phases = (
             pd.DataFrame(read.grids["phase"][days], days).max(axis=1).fillna(phases).astype(int)
         )
-    scorecard = Scorecard(market, phases, settings.data.horizon, settings.backtest.on(market))
-    assessment = assess(signals, market, scorecard, settings.portfolio)
+    books = books_of(market, days[0])
+    scorecard = Scorecard(books, phases, settings.data.horizon, settings.backtest.on(market))
+    universe = market.universe(settings.data.members_only)
+    assessment = assess(signals, books, universe, scorecard, settings.portfolio)
     require(
         len(assessment.ledgers[MANAGED].dates),
         f"{market.source} ends before any of the scores could be traded and valued.",
@@ -100,11 +106,15 @@ def backtest(
         },
     }
     metrics = without_nan(about | assessment.metrics)
+    if isinstance(source, Run):
+        metrics["suspect_features"] = source.metrics.get("suspect_features", [])
+        metrics["too_good"] &= not simulated
+    managed = assessment.ledgers[MANAGED]
     returns = {
-        f"{name}, {cost} bp": pd.Series(ledger.net(cost), ledger.dates)
+        f"{name}, {cost:g} bp": pd.Series(ledger.at_cost(cost), ledger.dates)
         for name, ledger in assessment.ledgers.items()
-        for cost in COSTS_BPS
-    }
+        for cost in cost_levels(settings.portfolio)
+    } | {f"{MANAGED}, net": pd.Series(managed.net(settings.portfolio.cost_bps), managed.dates)}
     result = Result(
         metrics,
         pd.DataFrame(returns).rename_axis("date").reset_index(),

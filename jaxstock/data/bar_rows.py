@@ -7,8 +7,12 @@ import pandas as pd
 
 from jaxstock.data.clean_bars import PRICES, CleanBars
 from jaxstock.data.intraday import place_bars, roll_up
+from jaxstock.data.moves import beyond
 from jaxstock.data.sessions import Sessions, SessionSettings
 from jaxstock.errors import require
+
+# How far each price may lie outside the others of its bar.
+_MISPRINTS = {"close": 1.2, "open": 1.1, "high": 8.0, "low": 8.0}
 
 
 class BarRows(NamedTuple):
@@ -19,23 +23,32 @@ class BarRows(NamedTuple):
     sessions: Sessions | None  # of the intraday bars
     notes: list[str]
     thin_dates: pd.DatetimeIndex
+    misprints: pd.DataFrame  # as in `Market.repairs`
 
 
-def usable_rows(clean: CleanBars, settings: SessionSettings) -> BarRows:
+def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame) -> BarRows:
+    """`void` has the `date` and `ticker` of bars that the user calls misprints."""
     rows, sessions = clean.rows, None
     if clean.stamps is not None:
         times, sessions = place_bars(clean.name, clean.stamps, settings)
         rows = times.join(rows.drop(columns="date"))
     rows = rows.assign(**{name: np.nan for name in (*PRICES, "volume") if name not in rows})
 
+    if len(void):
+        keys = ["date", "ticker"]
+        rows["close"] = rows["close"].mask(
+            rows.set_index(keys).index.isin(void.set_index(keys).index)
+        )
+
     bars = rows[rows["close"].notna() & (rows["volume"] != 0)]
     require(len(bars), f"{clean.name} has no row with a positive close and volume.")
-    outside = (bars["close"] > 1.01 * bars["high"]) | (bars["close"] < 0.99 * bars["low"])
     counts = {
         "bars lie outside the sessions and were dropped": len(clean.rows) - len(rows),
         "rows have no positive close or volume and count as no trade": len(rows) - len(bars),
-        "rows have a close outside their range, which was widened": outside.sum(),
     }
+    bars, misprints = _without_misprints(bars)
+    outside = (bars["close"] > 1.01 * bars["high"]) | (bars["close"] < 0.99 * bars["low"])
+    counts["rows have a close outside their range, which was widened"] = outside.sum()
     prices = [bars[name].to_numpy() for name in PRICES]
     bars = bars.assign(
         open=bars["open"].fillna(bars["close"]),
@@ -59,4 +72,26 @@ def usable_rows(clean: CleanBars, settings: SessionSettings) -> BarRows:
         f"{len(all_):,} {what}, such as {all_[0]}." for what, all_ in found.items() if len(all_)
     ]
     intraday = bars[~bars["date"].isin(thin)] if sessions else None
-    return BarRows(daily, intraday, sessions, notes, thin)
+    return BarRows(daily, intraday, sessions, notes, thin, misprints)
+
+
+def _without_misprints(bars: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A price that the rest of its own bar contradicts is void, and with the close the bar is."""
+    open_, high, low, close = (bars[name].to_numpy() for name in PRICES)
+    top, bottom = np.fmax(high, low), np.fmin(high, low)
+    has_range = ~np.isnan(high + low)
+    excess = {
+        "close": np.where(has_range, close / close.clip(bottom, top), 1),
+        "open": np.where(has_range, open_ / open_.clip(bottom, top), 1),
+        "high": np.maximum(high / np.fmax(open_, close), 1),
+        "low": np.minimum(low / np.fmin(open_, close), 1),
+    }
+    void = {name: beyond(excess[name], factor) for name, factor in _MISPRINTS.items()}
+    found = pd.concat(
+        bars.loc[cells, ["date", "ticker"]].assign(factor=excess[name][cells], repair="misprint")
+        for name, cells in void.items()
+    )
+    if len(found):
+        bars = bars.assign(**{name: bars[name].mask(cells) for name, cells in void.items()})
+        bars = bars[~void["close"]]
+    return bars, found.drop_duplicates(["date", "ticker"])

@@ -5,20 +5,31 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
-from jaxstock.data import limits, repairs
+from jaxstock.data import actions as kinds
+from jaxstock.data import limits
+from jaxstock.data.adjusting import adjust, book_delistings
 from jaxstock.data.bar_rows import usable_rows
 from jaxstock.data.clean_bars import PRICES, CleanBars
-from jaxstock.data.market import Grid, Market, carried_forward
+from jaxstock.data.market import Grid, Market, Mask, carried_forward, locate
+from jaxstock.data.moves import RawBars
+from jaxstock.data.price_notes import price_notes
 from jaxstock.data.reading.tables import OWN
 from jaxstock.data.sessions import SessionSettings
+from jaxstock.errors import caution, require
 
 _BYTES_PER_CELL = 160  # twenty float64 grids at the peak
 
 
-def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
-    rows, intraday, sessions, notes, thin_dates = usable_rows(clean, settings)
+def market_of_bars(
+    clean: CleanBars, settings: SessionSettings, actions: pd.DataFrame | None = None
+) -> Market:
+    """`actions` are a user's own, and go before any that the bars list."""
+    actions, action_notes = _all_actions(clean, actions)
+    misprints = actions[actions["action"] == kinds.MISPRINT]
+    rows, intraday, sessions, notes, thin_dates, stray = usable_rows(clean, settings, misprints)
     day, dates = pd.factorize(rows["date"], sort=True)
     stock, tickers = pd.factorize(rows["ticker"], sort=True)
+    dates, tickers = pd.DatetimeIndex(dates), pd.Index(tickers)
     limits.require_memory(clean.name, _BYTES_PER_CELL * len(dates) * len(tickers))
 
     def dense(values: pd.Series) -> Grid:
@@ -26,48 +37,61 @@ def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
         grid[day, stock] = values
         return grid
 
-    def listed(repair: str, factors: Grid) -> pd.DataFrame:
-        at = np.nonzero(factors != 1)
-        found = {"date": dates[at[0]], "ticker": tickers[at[1]], "factor": factors[at]}
-        return pd.DataFrame(found).assign(repair=repair)
+    def given(column: str) -> Mask | None:
+        return ~np.isnan(dense(rows[column])) if column in rows else None
+
+    def named(table: pd.DataFrame, *others: pd.DataFrame) -> pd.DataFrame:
+        keys = pd.DataFrame({"date": dates[table["day"]], "ticker": tickers[table["stock"]]})
+        table = keys.join(table.drop(columns=["day", "stock"]).reset_index(drop=True))
+        return pd.concat([table, *others]).sort_values(["date", "ticker"], ignore_index=True)
 
     open_, high, low, close, volume = (dense(rows[name]) for name in (*PRICES, "volume"))
-    adjustment = pd.DataFrame(dense(rows.get("adj_close", rows["close"])) / close)
-    scale = adjustment.ffill().bfill().fillna(1).to_numpy()
+    declared = pd.DataFrame(dense(rows.get("adj_close", rows["close"])) / close, copy=False)
+    bars = RawBars(
+        dates,
+        tickers,
+        *(open_, high, low, close, volume),
+        scale=declared.ffill().bfill().fillna(1).to_numpy(),
+        declared_return=given("total_return"),
+        splits_declared=given("split"),
+    )
+    actions, delistings = _placed(actions, bars)
+    for grid in (open_, high, low, close):  # a company that follows at once must not inherit
+        grid[delistings["day"], delistings["stock"]] = np.nan
+    adjustments = adjust(bars, actions)
+    _mend_ranges(bars, adjustments.misprinted_opens)
 
-    # Repairs rescale the days that follow, so a later repair never changes an earlier day.
-    steps = repairs.false_adjustments(close, scale)
-    scale = scale / steps.cumprod(0)
-    splits = repairs.missed_splits(high * scale, low * scale, close * scale, volume)
-    scale = scale / splits.cumprod(0)
-    repaired = pd.concat([listed("false adjustment", steps), listed("missed split", splits)])
-    if len(repaired):
-        notes.append(f"Repaired {len(repaired):,} missed splits or false steps in adj_close.")
-
-    shares = splits.cumprod(0)
+    scale, quoted = adjustments.scale, close
+    close = carried_forward(quoted * scale)
+    if len(delistings):
+        steps = book_delistings(close, delistings, ~np.isnan(quoted))
+        scale, close = scale * steps, close * steps
+    open_, high, low = (np.where(np.isnan(p), close, p * scale) for p in (open_, high, low))
     if intraday is not None:
         cells = dates.get_indexer(intraday["date"]), tickers.get_indexer(intraday["ticker"])
         intraday = intraday[["date", "start", "end"]].assign(
             stock=cells[1],
             **{name: intraday[name] * scale[cells] for name in PRICES},
-            volume=intraday["volume"] * shares[cells],
+            volume=intraday["volume"] * np.broadcast_to(adjustments.shares, scale.shape)[cells],
         )
-    quoted, close = close, carried_forward(close * scale)
-    open_, high, low = (np.where(np.isnan(p), close, p * scale) for p in (open_, high, low))
     market = Market(
         source=clean.name,
-        dates=pd.DatetimeIndex(dates),
-        tickers=pd.Index(tickers),
+        dates=dates,
+        tickers=tickers,
         open=open_,
         high=high,
         low=low,
         close=close,
-        volume=np.where(np.isnan(quoted), 0, volume * shares),
+        volume=np.where(np.isnan(quoted), 0, volume * adjustments.shares),
         quoted=carried_forward(quoted),
         features={
             name.removeprefix(OWN): dense(rows[name]) for name in rows if name.startswith(OWN)
         },
-        repairs=repaired.sort_values(["date", "ticker"], ignore_index=True),
+        repairs=named(adjustments.repairs, stray),
+        retractions=named(adjustments.retractions),
+        doubts=named(adjustments.doubts),
+        splits=named(adjustments.splits),
+        delistings=named(delistings[["day", "stock", "value"]]),
         thin_dates=tuple(thin_dates),
         dates_moved=clean.dates_moved,
         has_opens="open" in clean.rows,
@@ -77,32 +101,59 @@ def market_of_bars(clean: CleanBars, settings: SessionSettings) -> Market:
         realised=None if intraday is None else dense(rows["realised"]),
         bipower=None if intraday is None else dense(rows["bipower"]),
     )
-    return dataclasses.replace(market, notes=(*notes, *_cautions(market, "adj_close" in rows)))
-
-
-def _cautions(market: Market, adjusted: bool) -> list[str]:
-    notes = (
-        [] if adjusted else ["There is no adj_close, so the prices are taken as already adjusted."]
+    adjusted = "adj_close" in rows or (actions["action"] == kinds.DIVIDEND).any()
+    return dataclasses.replace(
+        market, notes=(*notes, *action_notes, *price_notes(market, adjusted))
     )
-    parts = {
-        "opens": market.has_opens,
-        "highs and lows": market.has_ranges,
-        "volume": market.has_volumes,
-    }
-    if absent := [name for name, there in parts.items() if not there]:
-        notes.append(
-            f"The bars have no {', and no '.join(absent)}, so features of these are left blank."
-        )
-    if len(market.dates) > 20 and market.periods_per_year < 150:
-        notes.append(
-            f"There are {market.periods_per_year:.0f} bars a year. The horizon and every window "
-            "count bars, not days."
-        )
-    if len(wild := repairs.wild_moves(market)):
-        date, ticker, change = wild.iloc[0]
-        notes.append(
-            f"{len(wild):,} moves to over 3 times or under a third of the last close look real "
-            f"and were kept, such as {change:+.0%} for {ticker} on {date:%Y-%m-%d}. `jaxstock "
-            "data check` lists them."
-        )
-    return notes
+
+
+def _all_actions(clean: CleanBars, own: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:
+    listed = kinds.listed_in(clean.rows)
+    if own is None:
+        return listed, []
+    require(
+        not (clean.closes_adjusted and (own["action"] == kinds.DIVIDEND).any()),
+        f"{clean.name} has adjusted closes only, so the actions' dividends would count twice.",
+    )
+    tickers = pd.Index(clean.rows["ticker"].unique())
+    stocks = locate(tickers, own["ticker"])
+    strangers = own["ticker"][stocks < 0].unique()
+    notes = [
+        caution(f"{len(strangers):,} tickers of the actions, such as {ticker}, have no bars.")
+        for ticker in strangers[:1]
+    ]
+    own = own.assign(ticker=tickers[stocks])[stocks >= 0]
+    # A stock's delisting is often dated a day apart by two sources.
+    replaced = listed["ticker"].isin(own["ticker"][own["action"] == kinds.DELISTING])
+    replaced &= listed["action"] == kinds.DELISTING
+    keys = ["date", "ticker", "action"]
+    replaced |= listed.set_index(keys).index.isin(own.set_index(keys).index)
+    return pd.concat([own, listed[~replaced]], ignore_index=True), notes
+
+
+def _placed(actions: pd.DataFrame, bars: RawBars) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each action on its stock's first bar from its date on; and each delisting after the last."""
+    stock = bars.tickers.get_indexer(actions["ticker"])
+    actions = actions.assign(stock=stock)[(stock >= 0) & (actions["action"] != kinds.MISPRINT)]
+    delisted = (actions["action"] == kinds.DELISTING).to_numpy()
+    # A delisting follows the bar of its own date.
+    start = bars.dates.searchsorted(actions["date"] + pd.to_timedelta(delisted.astype(int), "D"))
+    following, gone = np.full((2, len(actions)), -1)
+    for stock, rows in actions.groupby("stock").indices.items():
+        days = np.flatnonzero(~np.isnan(bars.close[:, stock]))
+        at = days.searchsorted(start[rows])
+        gone[rows] = np.where(at > 0, days[at - 1] + 1, -1)
+        at += delisted[rows] & (np.r_[days, -2][at] == gone[rows])
+        following[rows] = np.r_[days, -1, -1][at]
+    delistings = actions.assign(day=gone, value=actions["value"].fillna(0))
+    delistings = delistings[delisted & (gone > 0) & (gone < len(bars.dates))]
+    return actions.assign(day=following)[following > 0], delistings
+
+
+def _mend_ranges(bars: RawBars, misprinted_opens: pd.DataFrame) -> None:
+    """A misprinted open gives way to the close, and so does a high or low that went with it."""
+    cells = misprinted_opens["day"], misprinted_opens["stock"]
+    bars.open[cells] = bars.close[cells]
+    for extreme, far in ((bars.high, 1.4), (bars.low, 1 / 1.4)):
+        went = (extreme[cells] / bars.close[cells] > far) == (far > 1)
+        extreme[cells] = np.where(went, bars.close[cells], extreme[cells])

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxstock.data import repairs
+from jaxstock.data.books import rescaled
 from jaxstock.data.market import Market, Mask, lagged, while_listed
+from jaxstock.data.moves import beyond
 from jaxstock.data.phases import PhaseSettings, make_phases
 from jaxstock.errors import InputError
 
@@ -41,12 +42,12 @@ def check_market(
         ),
         "splits": _counted(
             market.repairs[["date", "ticker", "repair", "factor"]],
-            "likely unadjusted splits or false adjustments, which every study repairs",
+            "missed splits, false adjustments or misprints, which every study repairs",
         ),
-        "large_moves": _counted(
-            repairs.wild_moves(market, _LARGE_MOVE),
-            "moves as large as a split that look real and are kept",
+        "doubtful_moves": _counted(
+            _largest_first(market.doubts), "doubtful moves, which are kept until actions.* says"
         ),
+        "large_moves": _counted(_large_moves(market), "moves as large as a split that are kept"),
         "survivorship": _survivorship(market, other_tickers.get("membership")),
         "tickers": _mismatches(market, other_tickers),
         "phases": _phases(market, phases, horizon),
@@ -58,6 +59,17 @@ def _counted(rows: pd.DataFrame, what: str) -> Finding:
         f"{len(rows):,} {what}." if len(rows) else f"No {what.split(',')[0]}.",
         rows.reset_index(drop=True),
     )
+
+
+def _large_moves(market: Market) -> pd.DataFrame:
+    returns = rescaled(market, market.retractions, market.retractions["factor"]).returns()
+    day, stock = np.nonzero(beyond(1 + returns, _LARGE_MOVE))
+    keys = {"date": market.dates[day], "ticker": market.tickers[stock]}
+    return _largest_first(pd.DataFrame(keys | {"return": returns[day, stock]}))
+
+
+def _largest_first(moves: pd.DataFrame) -> pd.DataFrame:
+    return moves.sort_values("return", key=lambda change: -np.log1p(change.astype(float)).abs())
 
 
 def _coverage(market: Market, listed: Mask) -> Finding:

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data import limits
+from jaxstock.data.actions import final_quotes
+from jaxstock.data.declared import ACTION_COLUMNS, DECLARED, declared_numbers, resolve_declared
 from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.folders import Source, beside
 from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
@@ -16,7 +18,6 @@ from jaxstock.data.reading.tables import OWN, Layout, Table, read_table
 from jaxstock.errors import InputError, require
 
 PRICES = ["open", "high", "low", "close"]
-_FACTORS = {"price_factor": 1, "price_divisor": -1}  # and the power of each in adj_close
 MEASURES = [*PRICES, "adj_close", "volume"]
 
 
@@ -24,10 +25,11 @@ class CleanBars(NamedTuple):
     """One row for each ticker and bar. Volume is 0 without a trade, and NaN if it is not known."""
 
     name: str
-    rows: pd.DataFrame  # date, ticker, the measures that the source has, and own features
+    rows: pd.DataFrame  # date, ticker, the source's measures and declarations, own features
     stamps: Stamps | None  # if tickers have several bars a day
     notes: list[str]
     dates_moved: bool  # from the evening before, in another zone
+    closes_adjusted: bool  # the source has adj_close and no close
 
     def table(self) -> pd.DataFrame:
         """The form that `jaxstock data convert` writes."""
@@ -46,14 +48,15 @@ class CleanBars(NamedTuple):
                 "timestamp",
             )
         rows[time] = rows[time].dt.as_unit("us")
-        return rows[rows["close"].notna()].sort_values(["ticker", time], ignore_index=True)
+        kept = rows.filter(["close", *ACTION_COLUMNS]).notna().any(axis=1)
+        return rows[kept].sort_values(["ticker", time], ignore_index=True)
 
 
 def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -> CleanBars:
     layout = Layout(
         "bars",
         ("date", "ticker", "close"),
-        ("open", "high", "low", "adj_close", "volume", "time", "series", *_FACTORS),
+        ("open", "high", "low", "adj_close", "volume", "time", "series", *DECLARED),
         tuple(features),
         cell="close",
     )
@@ -75,24 +78,32 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
 
     measures = [name for name in MEASURES if name in table.cells]
     own = [OWN + name for name in features]
-    factors = [name for name in _FACTORS if name in table.cells and "adj_close" not in measures]
-    numbers = parse_numbers(table, measures + own + factors)
-    if factors:
-        scale = (numbers[factors] ** pd.Series(_FACTORS)[factors]).prod(axis=1, min_count=1)
-        numbers["adj_close"] = numbers["close"] * scale
-        measures = [name for name in MEASURES if name in numbers]
+    numbers = parse_numbers(table, measures + own)
+    for name in {"close", "adj_close"} & set(measures):
+        table.reject(
+            numbers[name] < 0,
+            name,
+            "is negative. Prices that were adjusted by subtracting dividends give wrong returns: "
+            "use prices as traded, or adjusted by ratios",
+        )
     rows[measures] = numbers[measures].where((numbers[measures] > 0) & (numbers[measures] < np.inf))
     rows[own] = numbers[own].where(np.isfinite(numbers[own]))
     if "volume" in rows:
         unknown = np.bincount(stock, numbers["volume"].notna())[stock] == 0
         shares = (rows["volume"] * table.shares_per_unit[table.parts]).round(6)
         rows["volume"] = shares.fillna(0).mask(unknown)
+    if declared := [name for name in DECLARED if name in table.cells]:
+        rows = rows.join(declared_numbers(table, declared))
     empty = [name for name in measures if name != "close" and not (rows[name] > 0).any()]
     rows = rows.drop(columns=empty)
     require(rows["close"].notna().any(), f"{table.name} has no row with a positive close.")
 
     copies = pd.Index([])
     if repeats.any() or shifted or merged:
+        if stamps is None and (listed := [name for name in ACTION_COLUMNS if name in rows]):
+            # An action may have a row of its own beside its day's bar.
+            actions = rows[listed].where(rows[listed] != 0).groupby([rows["date"], rows["ticker"]])
+            rows[listed] = actions.transform("first")
         copies = _exact_copies(
             table, rows.assign(date=stamps.utc.fillna(stamps.wall)) if stamps else rows
         )
@@ -104,7 +115,48 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     notes += [f"{count:,} {what}." for what, count in counts.items() if count]
     if stamps is not None:
         stamps = stamps._replace(wall=stamps.wall.drop(copies), utc=stamps.utc.drop(copies))
-    return CleanBars(table.name, rows.drop(index=copies), stamps, notes, bool(shifted))
+    rows = rows.drop(index=copies)
+    _require_one_basis(table, rows)
+    rows, declared_notes = resolve_declared(table, rows, stamps.wall if stamps else rows["date"])
+    notes += declared_notes
+    if stamps is None:
+        returns, final_notes = final_quotes(rows, (numbers["close"] == 0).drop(copies))
+        if len(returns):
+            rows.loc[returns.index, "delisting_return"] = returns
+        notes += final_notes
+    closes_adjusted = any(own["close"] == own.get("adj_close") for own in table.headers)
+    return CleanBars(table.name, rows, stamps, notes, bool(shifted), closes_adjusted)
+
+
+def _require_one_basis(table: Table, rows: pd.DataFrame) -> None:
+    """A stock's close must usually lie in its bar's range, or one of them is adjusted alone."""
+    if not {"high", "low"} <= set(rows):
+        return
+
+    def outside(price: pd.Series) -> pd.Series:
+        return (price > 1.002 * rows["high"] + 0.01) | (price < 0.998 * rows["low"] - 0.01)
+
+    strays = outside(rows["close"]) & (rows.get("volume", np.nan) != 0)
+    if strays.sum() < 3:
+        return
+    explained = strays & ~outside(rows["adj_close"]) if "adj_close" in rows else strays & False
+    flags = pd.DataFrame({"strays": strays, "explained": explained}).groupby(rows["ticker"])
+    counts, shares = flags.transform("sum"), flags.transform("mean")
+    table.reject(
+        explained
+        & (counts["explained"] >= 3)
+        & (counts["explained"] > 0.8 * counts["strays"])
+        & (shares["explained"] > 0.02),
+        "close",
+        "lies outside the high and low, which fit the adjusted close. They seem to be adjusted "
+        "already: name that column as the close, as in --columns close=adj_close",
+    )
+    table.reject(
+        strays & (counts["strays"] >= 3) & (shares["strays"] > 0.2),
+        "close",
+        "lies outside the high and low, as many of that stock's do. If only one of them is "
+        "adjusted, give prices on one basis, or leave out the open, high and low",
+    )
 
 
 def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray, repeats: bool) -> int:

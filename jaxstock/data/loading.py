@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
 
+from jaxstock.data.actions import ACTIONS, read_actions
 from jaxstock.data.bars import market_of_bars
 from jaxstock.data.clean_bars import clean_bars
-from jaxstock.data.market import Market
+from jaxstock.data.market import Market, locate
 from jaxstock.data.news import read_news
 from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.folders import Source, beside
@@ -34,15 +34,28 @@ def load_market(
     settings: SessionSettings | None = None,
     reading: Reading | None = None,
     features: Sequence[str] = (),
+    actions: Source | None = None,
 ) -> Market:
-    """`data` holds the bars. If it is a folder, `sectors.*` and `membership.*` may lie in it."""
+    """`data` holds the bars. If it is a folder, the other tables may lie in it."""
     reading = reading or Reading()
-    market = market_of_bars(clean_bars(data, reading, features), settings or SessionSettings())
+    market = load_bars(data, actions, settings or SessionSettings(), reading, features)
     if (table := table_beside(data, sectors, SECTORS, reading)) is not None:
         market = with_sectors(market, table)
     if (table := table_beside(data, membership, MEMBERSHIP, reading)) is not None:
         market = with_membership(market, table)
     return market
+
+
+def load_bars(
+    data: Source,
+    actions: Source | None,
+    settings: SessionSettings,
+    reading: Reading,
+    features: Sequence[str] = (),
+) -> Market:
+    table = table_beside(data, actions, ACTIONS, reading)
+    listed = None if table is None else read_actions(table)
+    return market_of_bars(clean_bars(data, reading, features), settings, listed)
 
 
 def table_beside(
@@ -52,7 +65,7 @@ def table_beside(
     try:
         return None if source is None else read_table(source, layout, reading)
     except NoRows:
-        if layout is NEWS:  # a quiet night
+        if layout in (NEWS, ACTIONS):  # a quiet night, or nothing to settle yet
             return None
         raise
 
@@ -89,16 +102,6 @@ def with_sessions_and_news(
         if count := (~near).sum():
             notes.append(f"{count:,} headlines lie outside the dates of the bars and are not read.")
     return dataclasses.replace(market, sessions=sessions, news=headlines, notes=tuple(notes))
-
-
-def locate(tickers: pd.Index, wanted: pd.Index | pd.Series) -> Int[np.ndarray, " wanted"]:
-    """Positions in `tickers`, or -1. Case counts only between tickers that differ in no more."""
-    folded = {ticker.casefold(): position for position, ticker in enumerate(tickers)}
-    exact = {ticker: position for position, ticker in enumerate(tickers)}
-    codes, names = pd.factorize(wanted)
-    return np.array([exact.get(name, folded.get(name.casefold(), -1)) for name in names], int)[
-        codes
-    ]
 
 
 def _stocks_of(market: Market, table: Table, tickers: pd.Series) -> pd.Series:

@@ -3,11 +3,12 @@
 import dataclasses
 import hashlib
 import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, Int, Int8
 
 from jaxstock.data.sessions import Sessions
 
@@ -15,12 +16,17 @@ Grid = Float[np.ndarray, "day stock"]
 Mask = Bool[np.ndarray, "day stock"]
 
 
+def _empty(*columns: str) -> Callable[[], pd.DataFrame]:
+    return lambda: pd.DataFrame(columns=["date", "ticker", *columns])
+
+
 @dataclasses.dataclass(frozen=True)
 class Market:
     """Prices are adjusted, so only their ratios mean anything.
 
     They are NaN before a stock's first trade. On later days without a trade, all four are the
-    last close and the volume is zero. Volume is NaN where a stock traded and the data has none.
+    last close and the volume is zero. Volume counts the shares of the first day, and is NaN
+    where a stock traded and the data has none.
     """
 
     source: str
@@ -31,13 +37,19 @@ class Market:
     low: Grid
     close: Grid
     volume: Grid
-    repairs: pd.DataFrame  # date, ticker, repair, factor
-    doubts: pd.DataFrame = dataclasses.field(  # moves that were kept, and may not have happened
-        default_factory=lambda: pd.DataFrame(columns=["date", "ticker", "return", "doubt"])
-    )
+    # Moves that were removed; those removed until later days showed them real; and those that
+    # were kept, though they may not have happened.
+    repairs: pd.DataFrame = dataclasses.field(default_factory=_empty("factor", "repair"))
+    retractions: pd.DataFrame = dataclasses.field(default_factory=_empty("factor"))
+    doubts: pd.DataFrame = dataclasses.field(default_factory=_empty("return", "doubt"))
+    # The old shares for each new one, and what `volume` was multiplied by for that.
+    splits: pd.DataFrame = dataclasses.field(default_factory=_empty("factor", "in_volume"))
+    # The return, dated on the first day without the company.
+    delistings: pd.DataFrame = dataclasses.field(default_factory=_empty("value"))
+    blocks: Int8[np.ndarray, "day stock"] | None = None  # of orders: see `books`
     thin_dates: tuple[pd.Timestamp, ...] = ()  # dropped, since too few stocks have a bar
     notes: tuple[str, ...] = ()  # what was left out or changed on loading
-    quoted: Grid | None = None  # the closes as the data gives them, which orders are sized by
+    quoted: Grid | None = None  # the closes as traded, which orders are sized by
     features: dict[str, Grid] = dataclasses.field(default_factory=dict)  # the user's own
     sectors: tuple[str, ...] | None = None  # by stock; "" where unknown
     members: Mask | None = None
@@ -71,7 +83,7 @@ class Market:
         return self.close if self.quoted is None else self.quoted
 
     def traded_value(self) -> Grid:
-        """In the prices' currency. A repaired split changed the volume, but not the quotes."""
+        """In the prices' currency. A split rescaled the volume, but not the quotes."""
         return self.quotes * self.volume / self.split_ratios(self.dates + pd.Timedelta(hours=1))
 
     def universe(self, members_only: bool) -> Mask:
@@ -93,6 +105,7 @@ class Market:
             "volume",
             "quoted",
             "members",
+            "blocks",
             "realised",
             "bipower",
         )
@@ -114,25 +127,50 @@ class Market:
         features = {name: grid[:, :1] for name, grid in start.features.items()}
         return dataclasses.replace(start, tickers=self.tickers[:1], features=features, **grids)
 
+    def cells(self, table: pd.DataFrame) -> tuple[Int[np.ndarray, " row"], Int[np.ndarray, " row"]]:
+        """The day and stock of each row's `date` and `ticker`."""
+        return self.dates.get_indexer(table["date"]), self.tickers.get_indexer(table["ticker"])
+
     def split_ratios(self, before: pd.DatetimeIndex) -> Grid:
-        """What repairs of missed splits had multiplied volume by, on the eve of each date."""
-        ratios = np.ones((len(before), len(self.tickers)))
-        for split in self.repairs[self.repairs["repair"] == "missed split"].itertuples():
-            ratios[before > split.date, self.tickers.get_loc(split.ticker)] *= split.factor
-        return ratios
+        """What splits had multiplied volume by, on the eve of each of these rising dates."""
+        steps = np.ones((len(before) + 1, len(self.tickers)))
+        first = before.searchsorted(pd.DatetimeIndex(self.splits["date"]), "right")
+        stocks = self.tickers.get_indexer(self.splits["ticker"])
+        np.multiply.at(steps, (first, stocks), self.splits["in_volume"].to_numpy(float))
+        return steps[:-1].cumprod(0)
 
     def fingerprint(self) -> str:
         """Changes with the content, and not with the file's name, format or order."""
-        labels = [list(self.dates.strftime("%Y-%m-%d")), list(self.tickers), self.sectors]
+        labels: list[Any] = [
+            list(self.dates.strftime("%Y-%m-%d")),
+            list(self.tickers),
+            self.sectors,
+        ]
+        labels += [
+            self.has_opens,
+            self.has_ranges,
+            *(table.iloc[:, :2].to_csv() for table in (self.doubts, self.delistings)),
+        ]
         digest = hashlib.sha256(json.dumps(labels).encode())
-        grids = (self.open, self.high, self.low, self.close, self.volume, self.members)
+        grids = (self.open, self.high, self.low, self.close, self.volume, self.quoted, self.members)
         for grid in (*grids, *self.features.values()):
             if grid is not None:
                 digest.update(np.nan_to_num(grid.astype(np.float32)).tobytes())
+                digest.update(np.packbits(np.isnan(grid)).tobytes())
         for rows in (self.intraday, self.news):
             if rows is not None:
                 digest.update(np.sort(pd.util.hash_pandas_object(rows, index=False)).tobytes())
         return digest.hexdigest()
+
+
+def locate(tickers: pd.Index, wanted: pd.Index | pd.Series) -> Int[np.ndarray, " wanted"]:
+    """Positions in `tickers`, or -1. Case counts only between tickers that differ in no more."""
+    folded = {ticker.casefold(): position for position, ticker in enumerate(tickers)}
+    exact = {ticker: position for position, ticker in enumerate(tickers)}
+    codes, names = pd.factorize(wanted)
+    return np.array([exact.get(name, folded.get(name.casefold(), -1)) for name in names], int)[
+        codes
+    ]
 
 
 def lagged(grid: Grid, days: int) -> Grid:

@@ -3,20 +3,18 @@
 import numpy as np
 import pandas as pd
 
+from jaxstock.data.books import blocks_of
 from jaxstock.data.market import Market
 
 
 def price_table(market: Market) -> pd.DataFrame:
-    """Adjusted and repaired prices, by ticker and date. Data without opens has no such column."""
+    """The books' prices, by ticker and date. Data without opens has no such column."""
     stock, day = np.nonzero(~np.isnan(market.close.T))
-    prices = {"open": market.open} if market.has_opens else {}
-    grids = {
-        name: grid.astype(np.float32) for name, grid in (prices | {"close": market.close}).items()
-    }
-    keys = {"date": market.dates[day].as_unit("us"), "ticker": market.tickers[stock]}
+    prices = ({"open": market.open} if market.has_opens else {}) | {"close": market.close}
     return pd.DataFrame(
-        keys
-        | {name: grid[day, stock] for name, grid in (grids | {"traded": market.traded}).items()}
+        {"date": market.dates[day].as_unit("us"), "ticker": market.tickers[stock]}
+        | {name: grid[day, stock].astype(np.float32) for name, grid in prices.items()}
+        | {"traded": market.traded[day, stock], "blocks": blocks_of(market)[day, stock]}
     )
 
 
@@ -33,7 +31,7 @@ def market_of_prices(table: pd.DataFrame, source: str) -> Market:
         low=close,
         close=close,
         volume=np.where(wide["traded"].to_numpy(float) == 1, np.nan, 0),
-        repairs=pd.DataFrame(columns=["date", "ticker", "factor", "repair"]),
+        blocks=wide["blocks"].fillna(0).to_numpy(np.int8) if "blocks" in table else None,
         has_opens="open" in table,
         has_ranges=False,
     )

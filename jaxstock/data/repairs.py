@@ -1,81 +1,88 @@
-"""Finding price moves that never happened. Each rule reads nothing later than the day it judges."""
+"""Finding price moves that never happened. Each rule reads nothing later than the day it judges.
+
+Each takes the table of `moves.large_moves`, and gives the factor to remove from each, or 1.
+"""
 
 import numpy as np
 import pandas as pd
 
-from jaxstock.data.market import Grid, Market, carried_forward, lagged
+from jaxstock.data.moves import LARGE_STEP, beyond
 
-_SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100])
-_SPLIT_RATIOS = np.concatenate([1 / _SPLITS, _SPLITS])
-_RATIO_TOLERANCE = 0.07  # of the ratio's logarithm: 5% for a split of 2, 17% for one of 10
-_CALM_RANGE = 1.2  # high over low
-_CALM_VOLUME = 3  # times the median of the previous 20 days
-_LARGE_ADJUSTMENT = np.log(1.05)
-_GLITCH_DAYS = 5
-_WILD = 3  # times the last close, or the inverse
+REVERSAL_SESSIONS = 5
+_UNITS = np.array([100, 1000])  # pence or cents; fils
+_SPLITS = np.array([1.5, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
+_RATIOS = np.r_[1 / _SPLITS, _SPLITS]
+_OVERNIGHT, _WHOLE_DAY = 1.05, 1.12  # 99% of ordinary moves are smaller
+_CALM_VOLUME = 2.2  # times the usual: 95% of days are calmer, and no crash in the S&P 500 was
 
 
-def false_adjustments(close: Grid, adjustment: Grid) -> Grid:
-    """The step in `adj_close / close` on days when the close does not bear it out, else 1.
+def missed_splits(moves: pd.DataFrame) -> pd.Series:
+    """The price opens at a round ratio, and the day is otherwise an ordinary one.
 
-    A real dividend, split or spin-off moves the close by about as much as the adjustment
-    moves, in the other direction. `close` is NaN on days without a trade.
+    News that moves a price so far brings a surge in the value traded, or a wide range.
     """
-    step = adjustment / _previous(np.where(np.isnan(close), np.nan, adjustment))
-    size, move = np.abs(np.log(step)), np.abs(np.log(close / _previous(close)))
-    return np.where((size > _LARGE_ADJUSTMENT) & (move < size / 3), step, 1.0)
+    opened, closed = (moves[price] * moves["step"] for price in ("open", "close"))
+    distances = np.abs(np.log(opened.to_numpy()[:, None] / _RATIOS[None]))
+    ratio = pd.Series(_RATIOS[distances.argmin(1)], moves.index)
+    is_round = ~beyond(opened / ratio, _OVERNIGHT) & ~beyond(closed / ratio, _WHOLE_DAY)
+
+    is_calm = moves["volume"] * ratio.clip(upper=1) < _CALM_VOLUME  # a split multiplies the shares
+    has_range = moves["range"].notna()
+    is_narrow = (moves["range"] < 1.15) | (~has_range & beyond(ratio, 2.9))
+    is_split = is_round & is_calm & is_narrow
+    is_split |= is_round & is_unit(ratio) & (has_range | moves["volume"].notna())
+    # Reverse splits come in any ratio and on wild days, but no price triples on a calm one.
+    is_split |= is_calm & (opened > 2.9) & (closed > 2.5)
+    ratio = ratio.mask((opened > 2.9) & beyond(opened / ratio, _WHOLE_DAY), opened.round())
+    is_new = (moves["sessions"] <= 5) & ~beyond(moves["step"], 1.05)
+    return ratio.where(is_split & is_new, 1.0)
 
 
-def missed_splits(high: Grid, low: Grid, close: Grid, volume: Grid) -> Grid:
-    """The ratio by which an unadjusted split moved the price on each day, else 1.
+def false_adjustments(moves: pd.DataFrame) -> pd.Series:
+    """`adj_close` steps, and the traded price does not.
 
-    After a split the whole bar sits at a round ratio to the last close, and trading is calm.
-    A real crash or takeover has a wide range or a surge in volume. All four are NaN on days
-    without a trade. Where volume is unknown, the price alone decides, from a ratio of 2.
+    A rally can hide a small dividend, so a small step is false only once most of the source's
+    earlier ones have been.
     """
-    previous = _previous(close)
-    matched, ratios = np.ones((2, *close.shape))
-    moved = (high < previous / 1.35) | (low > previous * 1.35)
-    soared = low > previous * _WILD * 0.85
-    for day, stock in np.argwhere(moved & ((high < low * _CALM_RANGE) | soared)):
-        bottom, top, last = (grid[day, stock] / previous[day, stock] for grid in (low, high, close))
-        ratio = _SPLIT_RATIOS[np.abs(np.log(last / _SPLIT_RATIOS)).argmin()]
-        # The smaller the split, the likelier a real move of its size, and the stricter the test.
-        size = max(ratio, 1 / ratio)
-        slack = size**_RATIO_TOLERANCE
-        recent = range(max(day - _GLITCH_DAYS, 0), day)
-        if not (bottom / slack <= ratio <= top * slack and top < bottom * _CALM_RANGE):
-            # Reverse splits come in any ratio and on wild days. A recovery is no split.
-            if not soared[day, stock] or (previous[recent, stock] > close[day, stock] / 1.5).any():
-                continue
-            ratio = size = np.round(np.sqrt(bottom * top))
-        usual_volume = pd.Series(volume[:day, stock]).dropna().tail(20).median()
-        # A split multiplies the shares traded without any surge in interest.
-        surge = volume[day, stock] * min(ratio, 1) / usual_volume
-        calm = (
-            size >= 2
-            if np.isnan(surge)
-            else surge < (min(size, _CALM_VOLUME) if ratio < _WILD else size)
-        )
-        # A misprint that reverts is judged as its first day was, or half of it would remain.
-        undone = [earlier for earlier in recent if np.isclose(matched[earlier, stock] * ratio, 1)]
-        matched[day, stock] = ratio
-        if ratios[undone[-1], stock] != 1 if undone else calm:
-            ratios[day, stock] = ratio
-    return ratios
+    is_large = beyond(moves["step"], 1.05) & (moves["sessions"] <= 5)
+    is_false = is_large & is_unborne(moves)
+    is_plain = beyond(moves["step"], 1.25) & ~(moves["volume"] > 5)
+    return moves["step"].where(is_false & (is_plain | is_discredited(moves)), 1.0)
 
 
-def wild_moves(market: Market, factor: float = _WILD) -> pd.DataFrame:
-    """The `date`, `ticker` and `return` of moves past a factor either way, largest first."""
-    returns = market.returns()
-    day, stock = np.nonzero((returns > factor - 1) | (returns < 1 / factor - 1))
-    moves = {
-        "date": market.dates[day],
-        "ticker": market.tickers[stock],
-        "return": returns[day, stock],
-    }
-    return pd.DataFrame(moves).sort_values("return", key=lambda change: -np.log1p(change).abs())
+def is_unborne(moves: pd.DataFrame) -> pd.Series:
+    """Neither the open nor the close moves by half of what the adjustment says."""
+    offsets = -np.log(moves[["open", "close"]]).div(np.log(moves["step"]), axis=0)
+    return beyond(moves["step"], LARGE_STEP) & (offsets.max(axis=1) < 1 / 2)
 
 
-def _previous(grid: Grid) -> Grid:
-    return lagged(carried_forward(grid), 1)
+def is_discredited(moves: pd.DataFrame) -> pd.Series:
+    """Up to that day, three or more of the market's large steps were unborne, and most."""
+    is_large = beyond(moves["step"], 1.05)
+    large, unborne = (
+        flags.groupby(moves["day"]).sum().cumsum()
+        for flags in (is_large, is_large & is_unborne(moves))
+    )
+    return moves["day"].map((unborne >= 3) & (2 * unborne > large)).astype(bool)
+
+
+def misprinted_opens(moves: pd.DataFrame) -> pd.Series:
+    """The open lies far outside both the close before it and the one after."""
+    opened, closed = (moves[price] * moves["step"] for price in ("open", "close"))
+    excess = opened / opened.clip(closed.clip(upper=1), closed.clip(lower=1))
+    return excess.where(beyond(excess, 3) | (beyond(excess, 1.5) & (moves["volume"] < 5)), 1.0)
+
+
+def is_unit(ratio: pd.Series) -> pd.Series:
+    sizes = np.maximum(ratio, 1 / ratio).to_numpy()[:, None]
+    return pd.Series(~beyond(sizes / _UNITS[None], _WHOLE_DAY).all(1) & ratio.notna(), ratio.index)
+
+
+def reversals(moves: pd.DataFrame) -> pd.Series:
+    """For a move that takes back one of the stock's last five sessions, the row of that one."""
+    total = moves["close"] * moves["step"]
+    large = moves[["stock", "day"]].assign(total=total, row=moves.index)[beyond(total, 1.4)]
+    before = large.groupby("stock").shift()
+    undoes = large["day"] - before["day"] <= REVERSAL_SESSIONS
+    undoes &= ~beyond(large["total"] * before["total"], 1.2)
+    return before["row"][undoes].astype(int)

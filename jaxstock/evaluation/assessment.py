@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxstock.data.market import Grid, Market, lagged
+from jaxstock.data.market import Grid, Market, Mask, lagged
 from jaxstock.data.ranks import daily_ranks
 from jaxstock.evaluation import metrics
 from jaxstock.evaluation.backtest import (
+    COSTS_BPS,
+    UNIVERSE,
     BacktestSettings,
     Ledger,
     backtest,
@@ -16,11 +18,13 @@ from jaxstock.evaluation.backtest import (
     signal_days,
 )
 from jaxstock.evaluation.portfolio import PortfolioSettings
+from jaxstock.evaluation.scrutiny import is_too_good, weigh_doubts
 from jaxstock.evaluation.summary import Scorecard, summarise_ledgers
 from jaxstock.evaluation.trading import MANAGED, Desk, Signals
 
 _DECAY_DAYS = (1, 2, 3, 4, 5, 7, 10, 15, 20)
 _QUANTILES = 5
+_FOLLOWS_SCORES = 0.9  # of the mean rank of score that the portfolio holds without caps
 
 
 class Assessment(NamedTuple):
@@ -30,27 +34,71 @@ class Assessment(NamedTuple):
 
 
 def assess(
-    signals: Signals, market: Market, scorecard: Scorecard, portfolio: PortfolioSettings
+    signals: Signals,
+    market: Market,
+    universe: Mask,
+    scorecard: Scorecard,
+    portfolio: PortfolioSettings,
 ) -> Assessment:
+    """`market` is the books', and the benchmark holds `universe`."""
     scores, fills, desk = signals.scores, scorecard.fills, Desk(signals, market)
     managed, weights = desk.trade(fills, portfolio)
-    ledgers = {MANAGED: managed} | backtest(scores, market, fills)
-    daily = scorecard.daily(scores)
-    capacity = [
-        {"capital": settings.capital, "invested": _mean(np.maximum(held, 0).sum(1))}
-        | performance(ledger.net(portfolio.cost_bps), market.periods_per_year)
-        for settings in desk.capitals(portfolio)
-        for ledger, held in [desk.trade(fills, settings)]
-    ]
-    figures = scorecard.summarise(daily) | {
+    ledgers = {MANAGED: managed} | backtest(scores, market, universe, fills)
+    daily, days = scorecard.daily(scores), signal_days(scores, fills)
+    net = {
+        name: performance(ledgers[name].net(portfolio.cost_bps), market.periods_per_year)
+        for name in (MANAGED, UNIVERSE)
+    }
+    figures: dict[str, Any] = scorecard.summarise(daily) | {
         "fill": fills.fill,
-        "backtest": summarise_ledgers(ledgers, market),
-        "capacity": capacity,
+        "backtest": summarise_ledgers(ledgers, market, cost_levels(portfolio)),
+        "net": {"cost_bps": portfolio.cost_bps, "charges": _charges(portfolio)} | net,
+        "capacity": _capacity(desk, fills, portfolio),
         "decay": _decay(scores, market, scorecard),
         "quantiles": _quantile_returns(scores[scorecard.days], scorecard.fill_returns),
-        "sectors": _sector_exposure(weights, scores[signal_days(scores, fills)], market),
+        "sectors": _sector_exposure(weights, universe[days], market),
+        "doubts": weigh_doubts(desk, ledgers, universe, fills, portfolio),
     }
+    years = len(days) / market.periods_per_year
+    figures["too_good"] = not market.simulated and is_too_good(figures, years)
     return Assessment(figures, daily.set_axis(market.dates[scorecard.days]), ledgers)
+
+
+def cost_levels(portfolio: PortfolioSettings) -> list[float]:
+    """The protocol's costs, and the user's own."""
+    return sorted({*COSTS_BPS, portfolio.cost_bps})
+
+
+def _charges(portfolio: PortfolioSettings) -> list[str]:
+    """What the managed portfolio pays besides its cost in basis points."""
+    paid = {
+        "market impact": portfolio.capital and portfolio.impact,
+        "borrowing": portfolio.shorts and portfolio.borrow_bps,
+    }
+    return [name for name, rate in paid.items() if rate]
+
+
+def _capacity(
+    desk: Desk, fills: BacktestSettings, portfolio: PortfolioSettings
+) -> list[dict[str, float]]:
+    """Up to the capital at which the caps on volume keep the portfolio from following its scores.
+
+    Beyond it the holdings are stale, and their return is the market's, not the ranking's.
+    """
+    scores = desk.scores[signal_days(desk.scores, fills)]
+    ranks = np.nan_to_num(daily_ranks(scores, ~np.isnan(scores)))
+    rows, uncapped = [], None
+    for settings in desk.capitals(portfolio):
+        ledger, weights = desk.trade(fills, settings)
+        exposure = (weights * ranks).sum()
+        uncapped = exposure if uncapped is None else uncapped  # the least capital meets no cap
+        if exposure < _FOLLOWS_SCORES * uncapped and uncapped > 0:
+            break
+        rows.append(
+            {"capital": settings.capital, "invested": _mean(np.maximum(weights, 0).sum(1))}
+            | performance(ledger.net(portfolio.cost_bps), desk.market.periods_per_year)
+        )
+    return rows
 
 
 def _decay(scores: Grid, market: Market, scorecard: Scorecard) -> list[dict[str, float]]:
@@ -86,11 +134,10 @@ def _quantile_returns(scores: Grid, returns: Grid) -> list[dict[str, float]]:
     ]
 
 
-def _sector_exposure(weights: Grid, scores: Grid, market: Market) -> list[dict[str, Any]]:
+def _sector_exposure(weights: Grid, universe: Mask, market: Market) -> list[dict[str, Any]]:
     if not market.sectors or not len(weights):
         return []
-    scored = ~np.isnan(scores)
-    shares = {MANAGED: weights.mean(0), "universe": scored.sum(0) / scored.sum()}
+    shares = {MANAGED: weights.mean(0), "universe": universe.sum(0) / max(universe.sum(), 1)}
     table = (
         pd.DataFrame(shares).groupby(np.array(market.sectors)).sum().rename(index={"": "unknown"})
     )

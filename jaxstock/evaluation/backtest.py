@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
-from jaxstock.data.market import Grid, Market, Mask, forward_returns, trades_again
+from jaxstock.data import books
+from jaxstock.data.market import Grid, Market, Mask, forward_returns
 from jaxstock.errors import require_at_least, require_choice
 from jaxstock.evaluation.metrics import Daily, top
 
@@ -39,6 +40,25 @@ class BacktestSettings:
         return market.open if self.fill == "next_open" else market.close
 
 
+class Access(NamedTuple):
+    """Which orders can be filled at each day's fill price."""
+
+    can_buy: Mask
+    can_sell: Mask
+    delisted: Mask  # a position is closed, whatever was ordered
+
+    @classmethod
+    def of(cls, market: Market, fills: BacktestSettings) -> "Access":
+        blocks = books.blocks_of(market)
+        open_to_orders = market.traded & (blocks < books.MISPRINTED)
+        locked = books.ALL_DAY if fills.fill == "next_open" else books.AT_CLOSE
+        return cls(
+            open_to_orders & (blocks < locked),
+            open_to_orders & (blocks > -locked),
+            blocks == books.DELISTED,
+        )
+
+
 class Ledger(NamedTuple):
     """One entry for each holding period, from one fill to the next."""
 
@@ -47,7 +67,12 @@ class Ledger(NamedTuple):
     traded: Daily  # value bought plus value sold, as a share of equity
     charges: Daily | float = 0.0  # market impact and the fee for borrowing, likewise
 
+    def at_cost(self, cost_bps: float) -> Daily:
+        """Returns after that rate on the value traded, and nothing else."""
+        return self._replace(charges=0.0).net(cost_bps)
+
     def net(self, cost_bps: float) -> Daily:
+        """Returns after that rate and the charges."""
         return np.maximum(1 - cost_bps / 1e4 * self.traded - self.charges, 0) * (1 + self.gross) - 1
 
 
@@ -63,18 +88,23 @@ def signal_days(scores: Grid, settings: BacktestSettings) -> Int[np.ndarray, " p
     return np.arange(scored[0], min(scored[-1] + interval, len(scores) - 1 - settings.delay))
 
 
-def backtest(scores: Grid, market: Market, settings: BacktestSettings) -> dict[str, Ledger]:
-    """The paper's portfolios. Unscored stocks are NaN; a day with no score trades nothing."""
+def backtest(
+    scores: Grid, market: Market, universe: Mask, settings: BacktestSettings
+) -> dict[str, Ledger]:
+    """The paper's portfolios, which trade only on days with scores, and the benchmark."""
     signals = signal_days(scores, settings)
     fills = signals + settings.delay
     returns = np.nan_to_num(forward_returns(settings.prices(market), 1)[fills])
-    delisted = ~trades_again(market.traded)[fills]
-    halted = (~market.traded[fills] | np.isnan(scores[signals]).all(1, keepdims=True)) & ~delisted
-    return {
-        name: Ledger(
-            market.dates[fills + 1], *rebalance(np.where(delisted, 0, targets), returns, halted)
-        )
+    access = Access(*(mask[fills] for mask in Access.of(market, settings)))
+    scored = ~np.isnan(scores[signals]).all(1, keepdims=True)
+    on_scores = access._replace(can_buy=access.can_buy & scored, can_sell=access.can_sell & scored)
+    plans = {
+        name: (targets, on_scores)
         for name, targets in equal_weights(scores[signals], settings).items()
+    } | {UNIVERSE: (_equal(universe[signals]), access)}
+    return {
+        name: Ledger(market.dates[fills + 1], *rebalance(targets, returns, allowed))
+        for name, (targets, allowed) in plans.items()
     }
 
 
@@ -84,31 +114,35 @@ def equal_weights(scores: Grid, settings: BacktestSettings) -> dict[str, Grid]:
     per_side = np.minimum(settings.long_short, scored.sum(1, keepdims=True) // 2)
     longs = top(scores, scored, per_side)
     shorts = top(-scores, scored & ~longs, per_side)
-
-    def equal(chosen: Mask) -> Grid:
-        return chosen / np.maximum(chosen.sum(1, keepdims=True), 1)
-
     return {
-        f"top {settings.long_only}": equal(top(scores, scored, settings.long_only)),
-        f"long-short {settings.long_short}": equal(longs) - equal(shorts),
-        UNIVERSE: equal(scored),
+        f"top {settings.long_only}": _equal(top(scores, scored, settings.long_only)),
+        f"long-short {settings.long_short}": _equal(longs) - _equal(shorts),
     }
 
 
-def rebalance(targets: Grid, returns: Grid, halted: Mask) -> tuple[Daily, Daily]:
+def _equal(chosen: Mask) -> Grid:
+    return chosen / np.maximum(chosen.sum(1, keepdims=True), 1)
+
+
+def rebalance(targets: Grid, returns: Grid, access: Access) -> tuple[Daily, Daily]:
     """Gross returns and value traded, when weights drift between fills.
 
-    A halted stock can be neither bought nor sold. An order for it stays in cash, and a position
-    in it ties up its share of the capital.
+    An order that cannot be filled stays in cash, and a position that cannot be left ties up its
+    share of the capital.
     """
     gross, traded = np.zeros((2, len(targets)))
     held = np.zeros(targets.shape[1])
-    for day, (target, change, frozen) in enumerate(zip(targets, returns, halted, strict=True)):
+    periods = zip(np.where(access.delisted, 0, targets), returns, *access, strict=True)
+    for day, (target, change, can_buy, can_sell, delisted) in enumerate(periods):
+        frozen = ~np.where(target > held, can_buy, can_sell) & ~delisted
         weights = np.where(frozen, held, 0)
         for side in (1, -1):
             orders = np.where(frozen, 0, np.maximum(side * target, 0))
             free = max(1 - np.maximum(side * weights, 0).sum(), 0)
-            weights = weights + side * orders * min(1, free / max(orders.sum(), 1e-12))
+            cut = side * orders * min(1, free / max(orders.sum(), 1e-12))
+            # Making room must not become an order against a lock.
+            against = (orders > 0) & ~np.where(cut > held, can_buy, can_sell)
+            weights = weights + np.where(against, held, cut)
         traded[day] = np.abs(weights - held).sum()
         gross[day] = max(weights @ change, -1)
         if gross[day] == -1:  # shorts can lose more than all; then there is nothing left to trade

@@ -20,7 +20,8 @@ class Measured(NamedTuple):
 
 
 def measure_ranking(scores: Grid, market: Market, scorecard: Scorecard) -> Measured:
-    daily, ledgers = scorecard.daily(scores), backtest(scores, market, scorecard.fills)
+    daily = scorecard.daily(scores)
+    ledgers = backtest(scores, market, market.universe(members_only=True), scorecard.fills)
     figures = scorecard.summarise(daily) | {"backtest": summarise_ledgers(ledgers, market)}
     return Measured(figures, daily[["ic", "rank_ic", "fill_rank_ic"]])
 

@@ -62,7 +62,7 @@ def plan_orders(held: Weights, outlook: Outlook, settings: PortfolioSettings) ->
 
 def target_weights(held: Weights, outlook: Outlook, settings: PortfolioSettings) -> Weights:
     """The mean of the portfolios that the last days' scores pick, among today's scored stocks."""
-    tradable = ~np.isnan(outlook.scores[-1])
+    tradable = ~np.isnan(outlook.scores[-1]) & np.logical_not(outlook.halted)
     days = [np.where(tradable, scores, np.nan) for scores in outlook.scores]
     picks = [
         _portfolio(held, scores, outlook, settings) for scores in days if not np.isnan(scores).all()
@@ -109,10 +109,12 @@ def _portfolio(
         ]
     sizes = np.array([len(group) for group in groups])
     room = sizes // 2 if settings.shorts else sizes
-    long_places, short_places = (
-        np.minimum(_apportion(count, sizes), room) for count in (settings.stocks, settings.shorts)
-    )
-    places = max(long_places.sum(), short_places.sum(), 1)  # the larger side is the equity's size
+    # A halted holding cannot be left, so it keeps its place.
+    stuck_longs, stuck_shorts = ((outlook.halted & (side * held > 0)).sum() for side in (1, -1))
+    long_places = np.minimum(_apportion(max(settings.stocks - stuck_longs, 0), sizes), room)
+    short_places = np.minimum(_apportion(max(settings.shorts - stuck_shorts, 0), sizes), room)
+    # The larger side is the equity's size.
+    places = max(long_places.sum() + stuck_longs, short_places.sum() + stuck_shorts, 1)
 
     weights = np.zeros(len(scores))
     for at in np.flatnonzero(long_places + short_places):

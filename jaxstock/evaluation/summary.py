@@ -1,7 +1,7 @@
 """A study's scores, reduced to the figures of `metrics.json`."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,8 @@ class Scorecard:
             horizon,
             fills,
         )
-        self._returns = forward_returns(market.close, horizon)[self.days]
+        self.next_returns = forward_returns(market.close, 1)[self.days]
+        self.returns = forward_returns(market.close, horizon)[self.days]
         from_fill = lagged(forward_returns(fills.prices(market), horizon), -fills.delay)
         self.fill_returns = from_fill[self.days]
 
@@ -39,12 +40,12 @@ class Scorecard:
         """One row for each test day, indexed by its phase."""
         scores = scores[self.days]
         columns = {}
-        for prefix, returns in (("", self._returns), ("fill_", self.fill_returns)):
+        for prefix, returns in (("", self.returns), ("fill_", self.fill_returns)):
             columns[f"{prefix}ic"] = metrics.information_coefficient(scores, returns)
             columns[f"{prefix}rank_ic"] = metrics.rank_information_coefficient(scores, returns)
         for k in _TOP_SIZES:
-            columns[f"precision_at_{k}"] = metrics.precision_at_k(scores, self._returns, k)
-            columns[f"hit_rate_at_{k}"] = metrics.hit_rate_at_k(scores, self._returns, k)
+            columns[f"precision_at_{k}"] = metrics.precision_at_k(scores, self.returns, k)
+            columns[f"hit_rate_at_{k}"] = metrics.hit_rate_at_k(scores, self.returns, k)
         return pd.DataFrame(columns, pd.Index(self.phases.to_numpy(), name="phase"))
 
     def summarise(self, daily: pd.DataFrame) -> dict[str, Any]:
@@ -66,15 +67,17 @@ class Scorecard:
         }
 
 
-def summarise_ledgers(ledgers: Mapping[str, Ledger], market: Market) -> list[dict[str, Any]]:
+def summarise_ledgers(
+    ledgers: Mapping[str, Ledger], market: Market, costs: Sequence[float] = COSTS_BPS
+) -> list[dict[str, Any]]:
     """Turnover is half of what is bought and sold in a period: 1 replaces a long portfolio."""
     periods = market.periods_per_year
     return [
         {"portfolio": name, "cost_bps": cost}
-        | performance(ledger.net(cost), periods)
+        | performance(ledger.at_cost(cost), periods)
         | {"turnover": pd.Series(ledger.traded).mean() / 2}
         for name, ledger in ledgers.items()
-        for cost in COSTS_BPS
+        for cost in costs
     ]
 
 

@@ -1,15 +1,16 @@
 """The managed portfolio, kept in shares: each close's orders are filled as far as volume allows."""
 
+import copy
 import dataclasses
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxstock.data.market import Grid, Market, trades_again
+from jaxstock.data.market import Grid, Market
 from jaxstock.errors import require
 from jaxstock.evaluation import portfolio
-from jaxstock.evaluation.backtest import BacktestSettings, Ledger, scored_days, signal_days
+from jaxstock.evaluation.backtest import Access, BacktestSettings, Ledger, scored_days, signal_days
 from jaxstock.evaluation.portfolio import Outlook, PortfolioSettings
 
 MANAGED = "managed"
@@ -46,6 +47,12 @@ class Desk:
         forecast = None if signals.shares is None else signals.shares * market.quotes
         self.liquidity = _first_known(forecast, trailing.to_numpy())
 
+    def on(self, market: Market) -> "Desk":
+        """The same plans, at other prices of the same days and stocks."""
+        desk = copy.copy(self)
+        desk.market = market
+        return desk
+
     def outlook(self, day: int, settings: PortfolioSettings) -> Outlook:
         recent = self.scored_days[: self.scored_days.searchsorted(day, "right")][
             -settings.stagger :
@@ -64,8 +71,7 @@ class Desk:
         closes, prices = (
             np.nan_to_num(grid, nan=1.0) for grid in (market.close, fills.prices(market))
         )
-        traded = market.traded
-        listed = trades_again(traded)
+        access = Access.of(market, fills)
         borrow_rate = settings.borrow_bps / 1e4 / market.periods_per_year
 
         gross, turned, charges = np.zeros((3, len(days)))
@@ -82,10 +88,9 @@ class Desk:
                 wanted = orders * equity_then / closes[day]
 
             held, orders = (amounts * prices[fill] / equity for amounts in (units, wanted))
-            orders = portfolio.within_volume(
-                orders * traded[fill], self.traded_value[fill], settings
-            )
-            orders = portfolio.affordable(held, np.where(listed[fill], orders, -held))
+            orders *= np.where(orders > 0, access.can_buy[fill], access.can_sell[fill])
+            orders = portfolio.within_volume(orders, self.traded_value[fill], settings)
+            orders = portfolio.affordable(held, np.where(access.delisted[fill], -held, orders))
             after = weights[period] = np.where(np.abs(held + orders) < 1e-9, 0, held + orders)
             units, cash = after * equity / prices[fill], equity * (1 - after.sum())
 

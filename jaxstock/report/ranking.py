@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from jaxstock.errors import caution
 from jaxstock.evaluation.backtest import UNIVERSE
 from jaxstock.evaluation.trading import MANAGED
 from jaxstock.models.risk import QUANTILES
@@ -21,6 +22,11 @@ _CORRELATIONS = ("ic", "rank_ic", "fill_rank_ic")
 
 
 def verdict(metrics: Json) -> str:
+    parts = (_ranking_verdict, _trading_verdict, _leak_warning, _doubt_warning)
+    return " ".join(text for part in parts if (text := part(metrics)))
+
+
+def _ranking_verdict(metrics: Json) -> str:
     """Judges by the wider of the two intervals: that over a few phases is too narrow."""
     spread = metrics["spread"]["fill_rank_ic"]
     if not spread["daily_interval"]:
@@ -29,21 +35,48 @@ def verdict(metrics: Json) -> str:
     low, high = min(bounds), max(bounds)
     finding = "above noise" if low > 0 else "worse than chance" if high < 0 else "within noise"
     return (
-        f"RankIC from the fill price is {metrics['fill_rank_ic']:.3f} "
-        f"(95% interval {low:.3f} to {high:.3f}): {finding}.{_trading_verdict(metrics)}"
+        f"RankIC from the fill price is {metrics['fill_rank_ic']:.3f} (95% interval {low:.3f} to "
+        f"{high:.3f}): {'too good to be true' if metrics['too_good'] else finding}."
     )
 
 
 def _trading_verdict(metrics: Json) -> str:
-    sharpes = {
-        row["portfolio"]: row["sharpe"] for row in metrics["backtest"] if row["cost_bps"] == 10
-    }
-    managed, universe = sharpes.get(MANAGED), sharpes[UNIVERSE]
+    net = metrics["net"]
+    managed, universe = net[MANAGED]["sharpe"], net[UNIVERSE]["sharpe"]
     if managed is None or universe is None:
         return ""
+    charges = f", with {' and '.join(net['charges'])}" if net["charges"] else ""
     return (
-        f" At 10 bp a side, the managed portfolio's Sharpe ratio is {managed:.2f}, against "
-        f"{universe:.2f} for holding everything."
+        f"At {net['cost_bps']:g} bp a side{charges}, the managed portfolio's Sharpe ratio is "
+        f"{managed:.2f}, against {universe:.2f} for the {UNIVERSE}."
+    )
+
+
+def _leak_warning(metrics: Json) -> str:
+    if suspects := metrics.get("suspect_features"):
+        name, rank_ic = suspects[0]["feature"], suspects[0]["rank_ic"]
+        others = "".join(f", and check {other['feature']}" for other in suspects[1:3])
+        return caution(
+            f"The feature {name} alone has a RankIC of {rank_ic:.2f} with later returns, which is "
+            f"too good to be true. Check that it was known at its date's close{others}."
+        )
+    if metrics["too_good"]:
+        return caution(
+            "No real market is this predictable, so suspect a leak. Check that each score and "
+            "feature uses nothing after its date's close."
+        )
+    return ""
+
+
+def _doubt_warning(metrics: Json) -> str:
+    if not (doubts := metrics["doubts"]) or not doubts["material"]:
+        return ""
+    worst = doubts["portfolios"][0]
+    return caution(
+        f"The result rests on doubtful price moves, such as {doubts['ticker']} "
+        f"{doubts['return']:+.0%} on {doubts['date']}. Without such moves, "
+        f"the portfolio '{worst['portfolio']}' earns {worst['without']:.1%} a year, not "
+        f"{worst['annual_return']:.1%}. Settle them in actions.*."
     )
 
 
@@ -98,10 +131,17 @@ def seed_table(metrics: Json) -> TextTable:
 
 def backtest_table(metrics: Json) -> TextTable:
     formats = {"annual_return": ".1%", "sharpe": ".2f", "max_drawdown": ".1%", "turnover": ".1%"}
+    figures = [row | {"cost": f"{row['cost_bps']:g} bp"} for row in metrics["backtest"]]
+    if (net := metrics["net"])["charges"]:
+        cost = " + ".join([f"{net['cost_bps']:g} bp", *net["charges"]])
+        figures.insert(0, figures[0] | net[MANAGED] | {"cost": cost})
     rows = [
-        [row["portfolio"], f"{row['cost_bps']} bp"]
-        + [number(row[name], form) for name, form in formats.items()]
-        for row in metrics["backtest"]
+        [
+            row["portfolio"],
+            row["cost"],
+            *(number(row[name], form) for name, form in formats.items()),
+        ]
+        for row in figures
     ]
     title = f"Backtest, filled at the {metrics['fill'].replace('_', ' ')}"
     header = ["Portfolio", "Cost", "Return a year", "Sharpe", "Drawdown", "Turnover"]

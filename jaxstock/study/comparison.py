@@ -1,15 +1,17 @@
 """Lining finished runs up on common days and stocks."""
 
+import dataclasses
 import functools
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxstock.config import Settings
-from jaxstock.data.market import Market
+from jaxstock.data.books import books_of
+from jaxstock.data.market import Market, Mask
 from jaxstock.data.outcomes import market_of_prices, price_table
 from jaxstock.errors import require
 from jaxstock.evaluation.backtest import BacktestSettings
@@ -60,6 +62,7 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
             market_of_prices(outcomes, str(first.path)),
             first.config["data"]["horizon"],
         )
+        market = dataclasses.replace(market, members=_scored_by_any(tables.values(), market))
         fills_used = BacktestSettings(**trading).on(market)
         measured, lags = _rankings(shared, market, horizon, fills_used), overlap_lags(horizon)
         protocol = {"fill": fills_used.fill, "horizon": horizon}
@@ -131,7 +134,7 @@ def _outcomes(runs: Sequence[Run], inputs: Inputs, common: pd.MultiIndex) -> pd.
         settings = Settings.of(first.config | {"model": plain})
         market = inputs.market(settings)
         outcomes = (
-            price_table(market)
+            price_table(books_of(market, market.dates.searchsorted(common[0][0])))
             if settings.task == "ranking"
             else plan_study(settings, market).outcomes()
         )
@@ -144,11 +147,21 @@ def _outcomes(runs: Sequence[Run], inputs: Inputs, common: pd.MultiIndex) -> pd.
     return outcomes
 
 
+def _scored_by_any(tables: Iterable[pd.DataFrame], market: Market) -> Mask:
+    """The benchmark's stocks. A run scores the whole of its universe."""
+    scored = np.zeros_like(market.traded)
+    for table in tables:
+        day, stock = market.cells(table.index.to_frame())
+        known = (day >= 0) & (stock >= 0)
+        scored[day[known], stock[known]] = True
+    return scored
+
+
 def _rankings(
     tables: Mapping[str, pd.DataFrame], market: Market, horizon: int, fills: BacktestSettings
 ) -> dict[str, Measured]:
     first = next(iter(tables.values())).reset_index()
-    cells = market.dates.get_indexer(first["date"]), market.tickers.get_indexer(first["ticker"])
+    cells = market.cells(first)
     scorecard = Scorecard(
         market, pd.Series(first["phase"].to_numpy()).groupby(cells[0]).first(), horizon, fills
     )

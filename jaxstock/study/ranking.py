@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.config import OWN, RankingSettings
+from jaxstock.data.books import books_of
 from jaxstock.data.fitted import Fitted, fit_window
 from jaxstock.data.market import Grid, Market
 from jaxstock.data.outcomes import price_table
@@ -16,6 +17,7 @@ from jaxstock.errors import require
 from jaxstock.evaluation.assessment import Assessment, assess
 from jaxstock.evaluation.metrics import rank_information_coefficient
 from jaxstock.evaluation.risk import assess_risk, daily_volatility
+from jaxstock.evaluation.scrutiny import suspect_features
 from jaxstock.evaluation.summary import Scorecard
 from jaxstock.evaluation.trading import Signals, require_tradable
 from jaxstock.models.ranker import Ranker
@@ -44,6 +46,7 @@ class RankingStudy(Study):
             f"{market.source}: no stock is a member on any test day. Check the membership file.",
         )
         require_tradable(market, settings.portfolio)
+        self.books = books_of(market, self.phases[0].test.start)
         self.risk = RiskFits(settings, market) if settings.risk.enabled else None
         self.stages += [self.risk] if self.risk else []
         stocks = len(market.tickers)
@@ -110,7 +113,7 @@ class RankingStudy(Study):
 
     def outcomes(self) -> pd.DataFrame:
         return price_table(
-            self.market.days(
+            self.books.days(
                 self.phases[0].test.start,
                 self.phases[-1].test.stop + self.settings.data.horizon + 2,
             )
@@ -120,12 +123,13 @@ class RankingStudy(Study):
         market, settings, checkpoints = self.market, self.settings, stages[0]
         by_seed, horizon = self._score(checkpoints), settings.data.horizon
         phases = pd.concat(pd.Series(phase.number, phase.test) for phase in self.phases)
-        scorecard = Scorecard(market, phases, horizon, settings.backtest.on(market))
+        scorecard = Scorecard(self.books, phases, horizon, settings.backtest.on(market))
         risk = self.risk.forecasts(stages[1]) if self.risk else {}
         ensemble = np.mean(list(by_seed.values()), axis=0)
         assessment = assess(
             Signals(ensemble, daily_volatility(risk, horizon)),
-            market,
+            self.books,
+            market.universe(settings.data.members_only),
             scorecard,
             settings.portfolio,
         )
@@ -135,12 +139,15 @@ class RankingStudy(Study):
             for seed, scores in by_seed.items()
         ]
         metrics = assessment.metrics | {"seeds": seeds}
+        metrics["suspect_features"] = suspect_features(
+            self._features(every=assessment.metrics["too_good"]), scorecard
+        )
         if risk:
             thresholds = {
                 phase.number: float(fitted.jump_threshold)
                 for (phase, _), (_, fitted) in stages[1].items()
             }
-            metrics["risk"] = assess_risk(risk, market, phases, thresholds, horizon)
+            metrics["risk"] = assess_risk(risk, self.books, phases, thresholds, horizon)
         columns = {"score": ensemble} | risk
         tables = [
             score_table(
@@ -156,6 +163,15 @@ class RankingStudy(Study):
             metrics,
             Exhibits(assessment, self._internals(checkpoints)),
         )
+
+    def _features(self, every: bool) -> Iterator[tuple[str, Grid]]:
+        """The user's own features as the model read them, or else `every` one."""
+        names = [name for name, _ in named_features(self.market.corner(), self.settings.data)]
+        universe = self.market.universe(self.settings.data.members_only)
+        first = 0 if every else len(names) - len(self.settings.own_features)
+        for at in range(first, len(names)):
+            values = self.panel.features[:, at, : universe.shape[1]]
+            yield names[at], np.where(universe, values, np.nan)
 
     def _internals(self, checkpoints: dict[RunKey, Checkpoint]) -> dict[str, Any]:
         settings = self.settings

@@ -84,19 +84,14 @@ def test_a_conversion_replaces_and_hides_nothing(simulation, tmp_path):
         jaxstock.convert_data(tmp_path, tmp_path / "bars.parquet")
 
 
-@pytest.mark.parametrize(
-    ("ratio", "spread", "columns"),
-    [(10, 1, None), (13, 1.3, None), (10, 1, ["date", "ticker", "close"])],
-)
-def test_a_missed_reverse_split_is_no_gain(simulation, ratio, spread, columns):
+@pytest.mark.parametrize(("ratio", "spread"), [(10, 1), (13, 1.3)])
+def test_a_missed_reverse_split_is_no_gain(simulation, ratio, spread):
     bars = simulation.bars.copy()
     later = bars.index[(bars["ticker"] == "SIM0002") & (bars["date"] >= "2024-03-01")]
     bars.loc[later, PRICES] *= ratio
     bars.loc[later[0], ["high", "low"]] *= [spread, 1 / spread]
     scores = bars[["date", "ticker"]].assign(score=1.0 * (bars["ticker"] == "SIM0002"))
-    result = jaxstock.backtest(
-        scores, bars[columns or bars.columns], overrides={"backtest.long_only": 1}
-    )
+    result = jaxstock.backtest(scores, bars, overrides={"backtest.long_only": 1})
     assert result.table["top 1, 0 bp"].max() < 0.5
 
 

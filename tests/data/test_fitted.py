@@ -33,7 +33,8 @@ def test_scaling_and_threshold_describe_the_training_window(simulation):
 def test_nothing_after_the_window_is_fitted(simulation):
     bars = simulation.bars
     later = bars["date"] > bars["date"].unique()[DAYS[-1]]
-    changed = bars.assign(**{c: bars[c] * np.where(later, 1.2, 1) for c in ("close", "adj_close")})
+    prices = ("open", "high", "low", "close", "adj_close")
+    changed = bars.assign(**{name: bars[name] * np.where(later, 1.2, 1) for name in prices})
     changed = changed[~(later & (bars["ticker"] == "SIM0000"))]
     chex.assert_trees_all_equal(fit(changed)[1], fit(bars)[1])
 

@@ -19,7 +19,8 @@ def market_of(opens):
 
 def top_one(opens, scores, fill="next_open"):
     settings = bt.BacktestSettings(fill, long_only=1)
-    return bt.backtest(np.array(scores, float), market_of(opens), settings)["top 1"]
+    market = market_of(opens)
+    return bt.backtest(np.array(scores, float), market, market.traded, settings)["top 1"]
 
 
 @pytest.mark.parametrize(
@@ -55,7 +56,10 @@ def test_weights_agree_with_an_account_kept_in_shares(seed):
     settings = bt.BacktestSettings(long_only=3, long_short=2)
     for targets in bt.equal_weights(random.normal(size=(30, 8)), settings).values():
         returns = prices[1:] / prices[:-1] - 1
-        ledger = bt.Ledger(None, *bt.rebalance(targets, returns, np.zeros((30, 8), bool)))
+        always = np.ones((30, 8), bool)
+        ledger = bt.Ledger(
+            None, *bt.rebalance(targets, returns, bt.Access(always, always, ~always))
+        )
         shares, cash = np.zeros(8), 1.0
         for target, price in zip(targets, prices, strict=False):
             equity = cash + shares @ price
@@ -70,7 +74,6 @@ def test_portfolios_hold_the_best_and_short_the_worst():
     )
     np.testing.assert_allclose(weights["top 3"], [[0, 1 / 3, 0, 1 / 3, 1 / 3]])
     np.testing.assert_allclose(weights["long-short 9"], [[-0.5, 0.5, 0, 0.5, -0.5]])
-    np.testing.assert_allclose(weights[bt.UNIVERSE], [[0.25, 0.25, 0, 0.25, 0.25]])
 
 
 def test_performance_matches_empyrical(random):

@@ -86,7 +86,7 @@ def test_sector_neutrality(seed):
 def test_without_its_devices_it_is_the_papers_portfolio(simulation, random):
     market = load_market(simulation.bars.query("ticker < 'SIM0013'"))
     scores, fills = random.normal(size=market.close.shape), BacktestSettings("same_close", 4, 3)
-    expected = backtest(scores, market, fills)
+    expected = backtest(scores, market, market.traded, fills)
     for name, settings in {
         "top 4": rules(stocks=4),
         "long-short 3": rules(stocks=3, shorts=3),
@@ -138,3 +138,9 @@ def test_no_fill_depends_on_a_later_day(simulation, random):
     whole = Desk(Signals(scores), market).trade(BacktestSettings(), settings)[1]
     early = Desk(Signals(scores[:100]), market.days(0, 100)).trade(BacktestSettings(), settings)[1]
     np.testing.assert_array_equal(early, whole[:98])
+
+
+def test_a_halted_holding_keeps_its_place_and_its_money():
+    held, halted = np.array([0.5, 0.4, 0, 0]), np.array([True, False, False, False])
+    view = Outlook(np.array([[np.nan, 3, 2, 1]]), np.ones(4), np.ones(4), np.zeros(4, int), halted)
+    assert not plan_orders(held, view, PortfolioSettings(stocks=2)).any()

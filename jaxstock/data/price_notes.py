@@ -1,0 +1,46 @@
+"""What a user is told about a market's prices on loading."""
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.data.market import Market
+from jaxstock.errors import caution
+
+_SETTLE = "`jaxstock data check` lists them, and actions.* settles them."
+_NAMED = 3
+
+
+def price_notes(market: Market, adjusted: bool) -> list[str]:
+    notes = (
+        [] if adjusted else ["There is no adj_close, so the prices are taken as already adjusted."]
+    )
+    parts = {
+        "opens": market.has_opens,
+        "highs and lows": market.has_ranges,
+        "volume": market.has_volumes,
+    }
+    if absent := [name for name, there in parts.items() if not there]:
+        notes.append(
+            f"The bars have no {', and no '.join(absent)}, so features of these are left blank."
+        )
+    if len(market.dates) > 20 and market.periods_per_year < 150:
+        notes.append(
+            f"There are {market.periods_per_year:.0f} bars a year. The horizon and every window "
+            "count bars, not days."
+        )
+    if len(repairs := market.repairs):
+        examples = _largest(repairs, repairs["factor"] - 1, repairs["repair"])
+        notes.append(caution(f"Prices were repaired: {examples}. {_SETTLE}"))
+    if len(doubts := market.doubts):
+        examples = _largest(doubts, doubts["return"], doubts["doubt"])
+        notes.append(caution(f"Doubtful moves were kept: {examples}. {_SETTLE}"))
+    return notes
+
+
+def _largest(moves: pd.DataFrame, changes: pd.Series, reasons: pd.Series) -> str:
+    named = [
+        f"{moves['ticker'][row]} {changes[row]:+.0%} on {moves['date'][row]:%Y-%m-%d} "
+        f"({reasons[row]})"
+        for row in np.log1p(changes).abs().nlargest(_NAMED).index
+    ]
+    return ", ".join(named) + f" and {len(moves) - _NAMED:,} more" * (len(moves) > _NAMED)

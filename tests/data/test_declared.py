@@ -1,0 +1,160 @@
+"""Every vendor's way of declaring a 2:1 split and a 4% dividend gives the same returns."""
+
+import chex
+import numpy as np
+import pandas as pd
+import pytest
+
+import jaxstock
+from jaxstock.data.loading import load_market
+
+PRICES = ["open", "high", "low", "close"]
+SPLIT_DAY, DIVIDEND_DAY = 20, 40
+
+
+def as_traded(clean):
+    """The bars of AAA's actions, with what a holder's shares are worth and how many they are."""
+    day, own = np.arange(len(clean)), clean["ticker"] == "AAA"
+    shares = pd.Series(np.where(own & (day >= SPLIT_DAY), 2.0, 1))
+    factor = shares * np.where(own & (day >= DIVIDEND_DAY), 1.04, 1)
+    bars = clean.assign(**clean[PRICES].div(factor, axis=0), volume=clean["volume"] * shares)
+    return bars, factor, shares
+
+
+def vendor_forms(clean):
+    bars, factor, shares = as_traded(clean)
+    gain = clean["close"] / clean.groupby("ticker")["close"].shift()
+    split = (shares / shares.groupby(clean["ticker"]).shift()).fillna(1)
+    dividend = np.where(bars.index == DIVIDEND_DAY, 0.04 * bars["close"], 0)
+    return {
+        "adj_close": bars.assign(adj_close=clean["close"]),
+        "running factor": bars.assign(adj_factor=3 * factor),
+        "CRSP": bars.assign(RET=gain - 1, CFACPR=2 / shares),
+        "percent": bars.assign(total_return=100 * (gain - 1)),
+        "logarithm": bars.assign(ret=np.log(gain)),
+        "Compustat": bars.assign(ajexdi=2 / shares, trfd=factor / shares),
+        "ex-rights close": bars.assign(pre_close=bars["close"] / gain),
+        "marked factor": bars.assign(AdjFactor=1 / split, dividend=dividend),
+        "columns of actions": bars.assign(split=split, dividend=dividend),
+        "adjusted, with a factor": clean.assign(adj_factor=factor),
+        "adjusted, with splits": clean.assign(**{"Stock Splits": split.where(split > 1, 0)}),
+        "adjusted volume": bars.assign(adj_close=clean["close"], volume=clean["volume"]),
+        "Qlib": clean.assign(volume=bars["volume"] / factor, **{"$factor": factor}),
+    }
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_each_form_gives_the_true_returns_and_volumes(quiet_bars, seed, tmp_path):
+    clean = quiet_bars(seed)
+    expected = load_market(clean)
+    for form, bars in vendor_forms(clean).items():
+        shuffled = bars.sample(frac=1, random_state=seed)
+        for source in (shuffled, jaxstock.read_bars(shuffled)):
+            market = load_market(source)
+            np.testing.assert_allclose(market.returns(), expected.returns(), 0, 1e-9, err_msg=form)
+            np.testing.assert_allclose(market.volume, expected.volume, 1e-6, err_msg=form)
+            assert market.repairs.empty and market.doubts.empty, form
+
+
+def test_qlibs_quotes_are_as_traded(quiet_bars):
+    bars = quiet_bars()
+    scaled = bars.assign(**bars[PRICES] * 0.02, volume=bars["volume"] / 0.02, factor=0.02)
+    market = load_market(scaled.rename(columns={"factor": "$factor"}))
+    chex.assert_trees_all_close(market.quotes, load_market(bars).quotes)
+    with pytest.raises(jaxstock.InputError, match="applied_factor=factor"):
+        load_market(scaled)
+
+
+def test_columns_of_another_meaning_change_no_price(quiet_bars, random):
+    bars = quiet_bars()
+    tomorrow = bars.groupby("ticker")["close"].pct_change().shift(-1)
+    others = {"ret": tomorrow, "factor": random.normal(size=len(bars)), "dividend": 1.2}
+    for split in ("train", 2):
+        market = load_market(bars.assign(**others, split=split))
+        chex.assert_trees_all_equal(market.close, load_market(bars).close)
+        assert any("ret does not match" in note for note in market.notes)
+
+
+@pytest.mark.parametrize("whole_market", [False, True])
+def test_a_declared_return_does_not_erase_the_moves_of_missing_rows(quiet_bars, whole_market):
+    bars = quiet_bars(stocks=12)
+    bars["pre_close"] = bars.groupby("ticker")["close"].shift()
+    missing = bars["date"].isin(bars["date"][30:33]) & (whole_market | (bars["ticker"] == "AAA"))
+    market = load_market(bars[~missing])
+    chex.assert_trees_all_close(market.close, market.quotes)
+
+
+def test_a_declared_return_confirms_what_looks_like_a_split(quiet_bars):
+    bars, *_ = as_traded(quiet_bars())
+    market = load_market(bars.assign(RET=bars.groupby("ticker")["close"].pct_change()))
+    assert market.returns()[SPLIT_DAY, 0] < -0.45
+    assert list(market.doubts["ticker"]) == ["AAA"]
+
+
+def test_prices_that_cannot_be_right_are_refused(quiet_bars):
+    clean = quiet_bars()
+    bars, *_ = as_traded(clean)
+    for wrong, cause in (
+        (clean.assign(**clean[PRICES] - 50), "negative"),
+        (clean.assign(close=bars["close"], adj_close=clean["close"]), "adjusted already"),
+        (clean.assign(close=bars["close"]), "one basis"),
+    ):
+        with pytest.raises(jaxstock.InputError, match=f"row .*{cause}"):
+            load_market(wrong)
+
+
+def table(*rows):
+    return pd.DataFrame(rows, columns=["date", "ticker", "action", "value"])
+
+
+@pytest.mark.parametrize("form", ["closes", "adj_close"])
+def test_actions_count_once(quiet_bars, form, tmp_path):
+    clean = quiet_bars()
+    bars, *_ = as_traded(clean)
+    bars = bars[["date", "ticker", "close"]]
+    (bars.assign(adj_close=clean["close"]) if form == "adj_close" else bars).to_csv(
+        tmp_path / "prices.csv"
+    )
+    table(
+        (bars["date"][SPLIT_DAY] - pd.Timedelta(days=1), "aaa", "Split", "2:1"),  # a Sunday
+        (bars["date"][DIVIDEND_DAY], "AAA", "dividend", 0.04 * bars["close"][DIVIDEND_DAY]),
+    ).to_csv(tmp_path / "actions.csv", index=False)
+    market = load_market(tmp_path)
+    np.testing.assert_allclose(market.returns(), load_market(clean).returns(), atol=1e-9)
+    assert market.doubts.empty
+    assert list(market.splits["factor"]) == [0.5]
+
+
+def test_a_ruling_goes_before_a_repair(quiet_bars):
+    bars, *_ = as_traded(quiet_bars())
+    date = bars["date"][SPLIT_DAY]
+    real = load_market(bars, actions=table((date, "AAA", "real", None)))
+    chex.assert_trees_all_close(real.close, real.quotes)
+    unit = load_market(bars, actions=table((date, "AAA", "unit", 0.5)))
+    assert abs(unit.returns()[SPLIT_DAY, 0]) < 0.04
+    chex.assert_trees_all_equal(unit.volume, real.volume)
+    for market in (real, unit):
+        assert market.repairs.empty and market.doubts.empty
+    void = load_market(bars, actions=table((bars["date"][5], "AAA", "misprint", None)))
+    assert not void.traded[5, 0]
+
+
+@pytest.mark.parametrize(
+    ("action", "value", "cause"),
+    [
+        ("merger", 1, "row 1: action 'merger'"),
+        ("split", 0, "positive"),
+        ("split", 0.5, "double the price's move"),
+        ("delisting", -80, "-80%"),
+    ],
+)
+def test_an_action_that_cannot_be_right_is_refused(quiet_bars, action, value, cause):
+    bars, *_ = as_traded(quiet_bars())
+    with pytest.raises(jaxstock.InputError, match=cause):
+        load_market(bars, actions=table((bars["date"][SPLIT_DAY], "AAA", action, value)))
+
+
+def test_the_fingerprint_tells_a_blank_from_a_zero(quiet_bars):
+    bars = quiet_bars().assign(own=lambda bars: bars["close"].diff())
+    first, second = (load_market(own, features=["own"]) for own in (bars, bars.fillna(0)))
+    assert first.fingerprint() != second.fingerprint()
