@@ -1,4 +1,5 @@
-"""The risk table of docs/results.md: a run's forecasts beside EWMA, GARCH-t and LightGBM.
+"""The risk table of docs/results.md: a run's forecasts, with and without their calibration,
+beside EWMA, GARCH-t and LightGBM.
 
     python benchmarks/risk_results.py RUN --data PATH
 
@@ -20,6 +21,7 @@ from jaxstock.data.market import forward_returns
 from jaxstock.data.scores import read_scores
 from jaxstock.evaluation.risk import assess_risk, largest_coming_move
 from jaxstock.models.risk import QUANTILES
+from jaxstock.study.risk import RiskFits
 from jaxstock.study.run import Inputs, plan_study
 
 GARCH_DAYS, LIGHTGBM_ROWS = 1000, 200_000
@@ -114,6 +116,14 @@ def main():
     )
     thresholds = {phase["phase"]: phase["threshold"] for phase in run.metrics["risk"]["phases"]}
     phases = pd.concat(pd.Series(phase.number, phase.test) for phase in study.phases)
+    uncalibrated = RiskFits(Settings.of(run.config, {"risk.calibrate": False}), study.market)
+    results["The same, uncalibrated"] = assess_risk(
+        uncalibrated.forecasts(uncalibrated.fit(run.folder, lambda _: None)),
+        study.market,
+        phases,
+        thresholds,
+        rivals.horizon,
+    )
     for name, forecast in {
         "LightGBM": rivals.lightgbm,
         "GARCH-t": rivals.garch_t,

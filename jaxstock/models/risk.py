@@ -19,7 +19,6 @@ from jaxstock.ops.mixture import Mixture
 QUANTILES = {"q01": 0.01, "q05": 0.05, "q95": 0.95, "q99": 0.99}
 JUMP_MEMORY = 20  # days
 
-_SHORTFALL_LEVEL = 0.05
 _DAILY_WEIGHT = 0.3  # of single days' likelihood, which tells jumps from volatility
 # Where training starts, and what weight decay pulls towards.
 _EXCITATION = np.array([-4, -1.5])  # β and γ, before their softplus
@@ -32,6 +31,7 @@ _MAX_STD = 1.0  # of a log return; past it exp() says more about the tail's shap
 @dataclasses.dataclass(frozen=True)
 class RiskSettings:
     enabled: bool = False
+    calibrate: bool = False
     width: int = 32
     steps: int = 1200
     learning_rate: float = 5e-3
@@ -138,11 +138,19 @@ class JumpDiffusion(nn.Module):
             name: law.quantile(level) if level < 0.5 else -law.mirrored().quantile(1 - level)
             for name, level in QUANTILES.items()
         }
+        quantiles = {name: jnp.expm1(bound) for name, bound in bounds.items()}
+        # Dividing by the tail's own mass, not by 5%, cancels the error of the quantile's search.
+        shortfall = law.partial_growth(bounds["q05"], -1) / law.below(bounds["q05"]) - 1
+        upside = law.partial_growth(bounds["q95"], 1) / law.mirrored().below(-bounds["q95"]) - 1
+        # A fifth of each tail lies past the outer quantile, which limits its mean. Rounding could
+        # cross that limit for a price that hardly moves.
         return {
             "jump_probability": dynamics.jump_probability,
-            **{name: jnp.expm1(bound) for name, bound in bounds.items()},
-            "expected_shortfall": law.partial_growth(bounds["q05"], -1) / _SHORTFALL_LEVEL - 1,
-            "expected_upside": law.partial_growth(bounds["q95"], 1) / _SHORTFALL_LEVEL - 1,
+            **quantiles,
+            "expected_shortfall": shortfall.clip(
+                max=0.8 * quantiles["q05"] + 0.2 * quantiles["q01"]
+            ),
+            "expected_upside": upside.clip(min=0.8 * quantiles["q95"] + 0.2 * quantiles["q99"]),
             "intensity": dynamics.intensity,
         }
 
