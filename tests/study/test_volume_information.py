@@ -114,3 +114,32 @@ def test_every_stock_is_forecast_if_asked_for(study, market, membership):
 def test_a_window_without_members_is_refused(study, market, membership):
     with pytest.raises(jaxstock.InputError, match="no stock is a member from 2024-10-01"):
         study("yesterday", market.bars, membership=membership.assign(start=None, end="2024-10-01"))
+
+
+@pytest.mark.parametrize("intraday", [False, True])
+def test_forecasts_are_in_the_shares_of_their_eve_across_a_declared_split(
+    intraday, study, market, hourly
+):
+    plain = hourly.bars if intraday else market.bars
+    split = plain.copy()
+    dates = plain["timestamp"].dt.tz_localize(None) if intraday else plain["date"]
+    earlier = (plain["ticker"] == "SIM0001") & (dates < "2024-11-12")
+    split.loc[earlier, ["open", "high", "low", "close"]] *= 4
+    split.loc[earlier, "volume"] /= 4
+    expected, run = (study("yesterday", bars) for bars in (plain, split))
+
+    rows = expected.predictions
+    in_old_shares = (rows["ticker"] == "SIM0001") & (rows["date"] <= "2024-11-12")
+    chex.assert_trees_all_close(
+        run.predictions["expected_shares"].to_numpy(),
+        rows["expected_shares"].mask(in_old_shares, rows["expected_shares"] / 4).to_numpy(),
+        rtol=1e-4,
+    )
+    assert run.metrics["mse_all"] == pytest.approx(expected.metrics["mse_all"], rel=1e-4)
+    # Also when the split lies before all the days that are given.
+    for first in ("2024-01-01", "2024-11-13"):
+        chex.assert_trees_all_close(
+            run.predict(split[(dates >= first) & (dates < DAY)])["log_volume"].to_numpy(),
+            rows.query("date == @DAY")["log_volume"].to_numpy(),
+            rtol=1e-5,
+        )
