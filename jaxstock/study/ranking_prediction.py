@@ -12,13 +12,12 @@ from jaxstock.data.padding import pad_stocks
 from jaxstock.data.panel import build_panel
 from jaxstock.data.reading.dates import Date
 from jaxstock.data.relations import sector_edges, sector_names
-from jaxstock.data.risk import RISK_LOOKBACK, RiskFitted
+from jaxstock.data.risk import RISK_LOOKBACK
 from jaxstock.errors import require
 from jaxstock.study.ranking import score_table
-from jaxstock.study.risk import RiskFits, predict_risk
+from jaxstock.study.risk import forecast_risk
 from jaxstock.study.saved import Saved, find_day
 from jaxstock.training.ranking import score_runs
-from jaxstock.training.run_folder import RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -52,10 +51,7 @@ def predict_ranking(
         )
     }
     if settings.risk.enabled:
-        risk = RunFolder(saved.folder.path, RiskFits.part).restore(
-            phase, settings.seeds[0], RiskFitted
-        )
-        columns |= predict_risk(risk, settings, recent, wanted)
+        columns |= forecast_risk(saved, market, phase, range(day + 1)[-days:])
     table = score_table(recent, wanted, phase, columns)
     require(
         (table["date"] == market.dates[day]).any(),
