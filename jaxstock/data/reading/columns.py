@@ -110,6 +110,7 @@ _ALIASES = {meaning: [plain(name) for name in names.split()] for meaning, names 
 _KNOWN = {alias for aliases in _ALIASES.values() for alias in aliases}
 
 
+@functools.lru_cache(maxsize=4096)
 def is_known(name: object, meaning: str | None = None) -> bool:
     aliases = _KNOWN if meaning is None else _ALIASES[meaning]
     return plain(name) in aliases or plain(_BRACKETS.sub("", str(name))) in aliases

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Float
 
+from jaxstock.data.reading.characters import western_digits
 from jaxstock.data.reading.spellings import NO_VALUE, distinct_cells, settle
 from jaxstock.data.reading.tables import Table
 from jaxstock.errors import InputError
@@ -84,7 +85,7 @@ def parse_dates(table: Table, columns: Sequence[str]) -> pd.DataFrame:
 
 def spelt_out(text: pd.Series) -> pd.Series:
     """Epochs, spreadsheets' serial days and compact stamps, as ordinary dates and times."""
-    text = text.str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    text = western_digits(text).str.replace(r"^(\d+)\.0+$", r"\1", regex=True)
     compact = r"^((?:19|20)\d\d[01]\d[0-3]\d)[ T]?([0-2]\d)([0-5]\d)([0-5]\d)?(Z?)$"
     text = text.str.replace(compact, r"\1 \2:\3:\4\5", regex=True).str.replace(
         r":(Z?)$", r"\1", regex=True
@@ -116,7 +117,7 @@ def _local_days(column: pd.Series) -> pd.Series:
 
 def _words(text: pd.Series) -> pd.Series:
     """Numbers and English months with one space between them."""
-    text = text.str.normalize("NFKC").str.lower()
+    text = text.str.lower()
     text = text.str.replace(
         r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\(.*\)|\b(de|of|at)\b", " ", regex=True
     )

@@ -3,24 +3,31 @@
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 from urllib.parse import unquote
 
 import pandas as pd
 
 from jaxstock.data.reading.columns import is_known
 from jaxstock.data.reading.sheets import SUFFIXES
-from jaxstock.errors import require
+from jaxstock.errors import InputError, require
+from jaxstock.files import read_json
 
 Source: TypeAlias = str | Path | pd.DataFrame | Mapping[str, pd.DataFrame]
 
-_TABLES = ("bars", "sectors", "membership", "news", "actions")
+_TABLES = (
+    *("bars", "sectors", "membership", "news", "actions", "benchmark", "earnings"),
+    *("holdings", "scores", "orders"),
+)
 # Data in a form that is not read. Such a file is named in a note, where others are just ignored.
 _UNREAD = (".zip", ".xz", ".7z", ".rar", ".json", ".feather", ".h5", ".pkl", ".dta")
+_UNREAD += (".jsonl", ".arrow", ".hdf5", ".pickle", ".sas7bdat", ".xlsb", ".dat", ".prn", ".asc")
+# What a backtest or a comparison writes into a folder, which may hold the user's files too.
+_RESULTS = ("returns.csv", "models.csv", "trades.parquet")
 _YEAR = r"(19|20)\d\d"
 _FILLER = re.compile(
     r"(?i)historical(data|quotes|prices)?|history|daily|weekly|adjusted|data|prices?|quotes?|stock|"
-    rf"download|ohlcv?|copy|full|to|1d|1day|\(\d+\)|{_YEAR}(-?\d\d-?\d\d)?|-"
+    rf"download|ohlcv?|copy|full|bars|1d|1day|\(\d+\)|{_YEAR}(-?\d\d-?\d\d)?|-"
 )
 
 
@@ -28,30 +35,50 @@ def beside(data: Source, table: str) -> Path | None:
     """The file or subfolder of that name, if `data` is a folder that has one."""
     if not isinstance(data, str | Path) or not (folder := Path(data).expanduser()).is_dir():
         return None
-    found = sorted(path for path in folder.iterdir() if _table_of(path) == table)
+    found = sorted(path for path in folder.iterdir() if table_of(path.name) == table)
     # An unreadable kind of file is kept when it stands alone, so that it is refused, not ignored.
     found = [path for path in found if path.suffix.lower() in SUFFIXES or path.is_dir()] or found
     require(len(found) < 2, f"{folder} has {' and '.join(path.name for path in found)}: keep one.")
     return found[0] if found else None
 
 
-def files_in(folder: Path) -> list[Path]:
-    """The files of data in it and below it, but for other tables and our own output folders."""
-    found = []
-    for path in sorted(folder.iterdir()):
-        if (
-            path.name.startswith((".", "~$", "__"))
-            or _table_of(path)
-            or path.stem.lower() in ("readme", "license")
-        ):
-            continue
-        if not path.is_dir():
-            found += [path] * (path.suffix.lower() in (*SUFFIXES, *_UNREAD))
-        elif not path.is_symlink() and not any(
-            (path / name).exists() for name in ("manifest.json", "metrics.json", "trials")
-        ):
-            found += files_in(path)
+def files_in(folder: Path, table: str = "bars") -> list[Path]:
+    """The files of data in it and below it, but for other tables and our own outputs."""
+    found, seen = [], set()
+
+    def search(folder: Path) -> None:
+        seen.add(folder.resolve())  # links may lead in a circle
+        is_result = _json_beside(folder, "metrics.json").get("kind") in ("backtest", "comparison")
+        for path in sorted(folder.iterdir()):
+            if (
+                path.name.startswith((".", "~$", "__"))
+                or path.name.lower() in ("metrics.json", "manifest.json")
+                or path.stem.lower() in ("readme", "license")
+                or table_of(path.name) not in ("", table)
+                or (is_result and path.name in _RESULTS)
+            ):
+                continue
+            if not path.is_dir():
+                found.extend([path] * (path.suffix.lower() in (*SUFFIXES, *_UNREAD)))
+            elif path.resolve() not in seen and not _is_study(path):
+                search(path)
+
+    search(folder)
     return found
+
+
+def _is_study(folder: Path) -> bool:
+    """A run's folder, or a sweep's record of its trials. Nothing else can be in either."""
+    if folder.name == "trials":
+        return all(path.suffix == ".json" for path in folder.iterdir())
+    return {"format_version", "phases"} <= set(_json_beside(folder, "manifest.json"))
+
+
+def _json_beside(folder: Path, name: str) -> dict[str, Any]:
+    try:
+        return read_json(folder / name)
+    except InputError:  # there is none, or it is someone else's
+        return {}
 
 
 def folder_title(path: Path, root: Path) -> str:
@@ -74,9 +101,9 @@ def _stems(folder: Path) -> Iterator[str]:
 
 def ticker_of(title: str) -> str:
     """`AAPL` from `AAPL Historical Data (1)` and from `daily_adjusted_AAPL`; `BRK_B` stays."""
-    first, *others = re.split(
-        r"[ _,]+", re.sub(rf"(?i)(?<=[a-z])(-1d)?-{_YEAR}(-\d\d){{0,2}}$", "", title.strip())
-    )
+    name = re.sub(rf"(?i)(?<=[a-z])(-1d)?-{_YEAR}(-\d\d){{0,2}}$", "", title.strip())
+    name = re.sub(r"(?i)(?<=\d)[ _]to(?=[ _]\d)", "", name)  # elsewhere, TO is Toronto
+    first, *others = re.split(r"[ _,]+", name)
     # A leading number is a ticker even if it could be a year, and so is any lone word.
     leads = not _FILLER.fullmatch(first) or re.fullmatch(_YEAR, first)
     kept = [first] * bool(leads) + [word for word in others if word and not _FILLER.fullmatch(word)]
@@ -93,9 +120,9 @@ def ticker_of(title: str) -> str:
     return (" " if " " in title else "_").join(kept)
 
 
-def _table_of(path: Path) -> str:
+def table_of(name: str) -> str:
     """`NEWS.csv` is the bars of the ticker NEWS, not news."""
-    stem, _, suffixes = path.name.partition(".")
+    stem, _, suffixes = name.partition(".")
     is_ticker = stem in ("NEWS", "BARS") and suffixes.islower()
     has_exchange = (
         "." in suffixes and f".{suffixes.lower()}".rpartition(".")[0] not in SUFFIXES

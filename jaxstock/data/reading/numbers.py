@@ -1,5 +1,7 @@
 """Turning cells into numbers and tickers."""
 
+import re
+import string
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from jaxtyping import Float
 
+from jaxstock.data.reading.characters import plain_text, western_digits
 from jaxstock.data.reading.spellings import NO_VALUE, distinct_cells, settle
 from jaxstock.data.reading.tables import Table
 
@@ -27,6 +30,13 @@ _MULTIPLES = {
 }
 _MULTIPLE = rf"(?i)(\d)({'|'.join(_MULTIPLES)})\.?$"
 _SURE_POINT = r"\.\d{1,2}$|\.\d{4}|^0\.|\d{4}\."
+_BLANKS = sorted({form(word) for word in NO_VALUE for form in (str.lower, str.upper, str.title)})
+_PLAIN = "|".join(
+    [
+        r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|(?i:inf|infinity))|NaN",
+        *map(re.escape, _BLANKS),
+    ]
+)
 _PROBLEMS = (
     "is not a number spelt like the others",
     "could have a decimal or a thousands mark; say which with --decimal . or --decimal ,",
@@ -40,32 +50,31 @@ def parse_tickers(table: Table, required: bool = True) -> pd.Series:
     codes, names = distinct_cells(column.to_frame())
     if pd.api.types.is_float_dtype(column):
         names = names.str.removesuffix(".0")
-    names = names.str.normalize("NFKC").str.replace(
-        r"^'([\d=+\-@].*)$|^=\"(.+)\"$", r"\1\2", regex=True
-    )
+    names = plain_text(names).str.replace(r"^'([\d=+\-@].*)$|^=\"(.+)\"$", r"\1\2", regex=True)
+    if (unprintable := names.str.contains(r"\p{Cc}")).any():
+        bad = pd.Series(np.r_[unprintable, False][codes[0]], column.index)
+        table.reject(bad, "ticker", "holds a line break, an escape code or the like")
     return pd.Series(names.array.take(codes[0], allow_fill=True), column.index)
 
 
 def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
     """Floats, NaN where empty. A file's decimal mark is the one that fits all its columns."""
     cells, stated = table.cells[list(columns)], table.reading.decimal
-    written = [name for name in columns if cells[name].dtype == "str"]
+    written = [name for name in columns if not pd.api.types.is_numeric_dtype(cells[name])]
+    cells = cells.astype(dict.fromkeys(written, "str"))
     # With semicolons, 1.234 is as likely to be a thousand and more.
     doubtful = (
         table.semicolons
         and not stated
         and not any(cells[name][:1000].str.contains(_SURE_POINT).any() for name in written)
     )
-    try:
-        if (stated != "," and not doubtful) or not written:
-            floats = {name: _floats(column) for name, column in cells.items()}
-            return pd.DataFrame(floats, cells.index, copy=False)
-    except (pa.ArrowException, ValueError):
-        written = [name for name in columns if not pd.api.types.is_numeric_dtype(cells[name])]
+    has_points = stated != "," and not doubtful
+    if all(has_points and _is_plain(cells[name]) for name in written):
+        floats = {name: _floats(column) for name, column in cells.items()}
+        return pd.DataFrame(floats, cells.index, copy=False)
 
-    codes, text = distinct_cells(cells[written].astype("str"))
-    if not text.str.isascii().all():
-        text = text.str.normalize("NFKC")
+    codes, text = distinct_cells(cells[written])
+    text = western_digits(text)
     text = (
         text.str.replace(_DECORATION, "", regex=True)
         .str.replace("−", "-")
@@ -90,6 +99,13 @@ def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
     return cells.drop(columns=written).astype(float).join(numbers)[list(columns)]
 
 
+def _is_plain(column: pd.Series) -> bool:
+    """Whether every cell is empty or a number as programs write it, which leaves no choice."""
+    # Nearly all are digits around a point, which is quicker to see than a pattern.
+    is_simple = pc.is_in(pc.ascii_trim(pa.array(column), string.digits), pa.array(["", "."]))
+    return column[~np.asarray(is_simple)].str.fullmatch(_PLAIN, na=True).all()
+
+
 def _with_marks(text: pd.Series, decimal: str, thousands: str) -> Float[np.ndarray, " cell"]:
     whole = rf"\d+|[1-9]\d{{0,2}}(?:[{thousands}]\d{{2,3}})*[{thousands}]\d{{3}}"
     pattern = rf"[-+]?(?:(?:{whole})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?"
@@ -99,9 +115,6 @@ def _with_marks(text: pd.Series, decimal: str, thousands: str) -> Float[np.ndarr
 
 def _floats(column: pd.Series) -> Float[np.ndarray, " cell"]:
     values = pa.array(column)
-    if column.dtype == "str":
-        blanks = pa.array(
-            [form(word) for word in NO_VALUE for form in (str.lower, str.upper, str.title)]
-        )
-        values = pc.if_else(pc.is_in(values, blanks), None, values)
+    if column.dtype == "str" and pc.any(blank := pc.is_in(values, pa.array(_BLANKS))).as_py():
+        values = pc.if_else(blank, None, values)
     return values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxstock.data.reading.characters import western_digits
 from jaxstock.data.reading.dates import TIME_OF_DAY, parse_dates, spelt_out
 from jaxstock.data.reading.spellings import distinct_cells
 from jaxstock.data.reading.tables import Table
@@ -65,7 +66,7 @@ def parse_stamps(table: Table, column: str, strict: bool = True) -> Stamps:
     source = "time" if apart else column
     cell_codes, text = distinct_cells(table.cells[[source]].astype("str"))
     if apart:  # 93000 and 153000, as Stooq and MetaStock write them
-        text = text.str.replace(
+        text = western_digits(text).str.replace(
             r"^(?:19|20)\d{6}(\d{6})(?:\d{3})?$", r"\1", regex=True
         )  # after the date again
         text = text.str.replace(r"^(\d?\d)(\d\d)(\d\d)$", r"\1:\2:\3", regex=True)

@@ -4,30 +4,31 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from jaxtyping import Float, Int
 
 from jaxstock.data import limits
-from jaxstock.data.reading import columns
-from jaxstock.data.reading.folders import Source, files_in, folder_title, ticker_of
+from jaxstock.data.reading.characters import plain_text
+from jaxstock.data.reading.folders import Source, files_in, folder_title, table_of
 from jaxstock.data.reading.options import Reading
-from jaxstock.data.reading.sheets import SUFFIXES, NoRows, NoTable, Sheet, frame_sheet, read_sheets
-from jaxstock.data.reading.wide import lengthened
-from jaxstock.errors import InputError, require
+from jaxstock.data.reading.parts import OWN, Layout, Part, part_of_sheet
+from jaxstock.data.reading.rows import data_rows
+from jaxstock.data.reading.sheets import (
+    SUFFIXES,
+    NoRows,
+    NoTable,
+    Sheet,
+    UnreadKind,
+    frame_sheet,
+    read_sheets,
+)
+from jaxstock.errors import InputError, caution, require
 
-OWN = "feature "  # before the name of a user's own column
-_TOTAL = r"(?i)(grand )?(totals?|average|highest):?$|Sum$"
+__all__ = ["OWN", "Layout", "Table", "read_table"]
 
-
-class Layout(NamedTuple):
-    role: str
-    required: tuple[str, ...]
-    optional: tuple[str, ...] = ()
-    own: tuple[str, ...] = ()  # a user's own columns, by their headers
-    cell: str = ""  # what a table with a column for each ticker holds
+_LABELS = ("sector", "side", "action", "series")  # cells that are compared as words
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,206 +65,111 @@ class Table:
             raise InputError(f"{self.place(row)}: {column} {shown}.")
 
 
-class Part(NamedTuple):
-    place: str
-    cells: pd.DataFrame
-    headers: dict[str, str]
-    ticker: str  # if no column says
-    shares_per_unit: int
-    semicolons: bool
-    notes: list[str]
-
-
 def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
-    """The layout's columns, without empty rows, repeated headers and footnotes."""
+    """The layout's columns of every row but blanks, titles, units, totals and footnotes.
+
+    A row that is none of these is in the table, for its reader to judge, or is refused here.
+    """
     name, found = _read_parts(source, layout, reading)
     parts = [part for part in found if isinstance(part, Part)]
     skipped = [error for error in found if isinstance(error, NoTable)]
     if not parts:
         raise skipped[0] if skipped else NoTable(f"{name} holds no table.")
     limits.require_rows(name, sum(len(part.cells) for part in parts))
-    notes = [note for part in parts for note in part.notes][:3]
-    if skipped:
-        notes.append(
-            f"{len(skipped):,} files or sheets hold no {layout.role} and were passed over. "
-            f"{skipped[0]}"
-        )
 
     cells = _stacked([part.cells for part in parts]).apply(_trimmed)
     part_of = np.repeat(np.arange(len(parts)), [len(part.cells) for part in parts])
-    filled = cells.notna().any(axis=1)
+    number_of = np.concatenate([part.cells.index for part in parts])
+    is_data, row_notes = data_rows(cells, parts, part_of, number_of, layout)
     if any(part.ticker for part in parts):
         titles = pd.Series([part.ticker or None for part in parts], dtype="str").array.take(part_of)
         cells["ticker"] = (
             cells["ticker"].astype("str").fillna(pd.Series(titles)) if "ticker" in cells else titles
         )
-    key = layout.required[0]
-    headers = {part.headers.get(key) for part in parts}
-    if cells[key].dtype == "str":
-        filled &= ~cells[key].isin(headers)
-    if layout.role == "bars":
-        filled &= ~_remarks(cells)
-    cells = cells if filled.all() else cells[filled]
+    cells = cells if is_data.all() else cells[is_data]
     if not len(cells):
         raise NoRows(f"{name} has no rows.")
+    notes = [note for part in parts for note in part.notes][:3]
     return Table(
         name,
         cells,
         reading,
-        notes,
-        any(part.semicolons for part in parts),
+        notes + row_notes + _passed_over(skipped, layout.role),
+        any(part.sheet.semicolons for part in parts),
         [part.place for part in parts],
         [part.headers for part in parts],
         np.array([part.shares_per_unit for part in parts], float),
         part_of,
-        np.concatenate([part.cells.index for part in parts]),
+        number_of,
     )
+
+
+def _passed_over(skipped: Sequence[NoTable], role: str) -> list[str]:
+    unread = [error for error in skipped if isinstance(error, UnreadKind)]
+    others = [error for error in skipped if not isinstance(error, UnreadKind)]
+    notes = []
+    if others:
+        notes.append(
+            f"{len(others):,} files or sheets hold no {role} and were passed over. {others[0]}"
+        )
+    if unread:
+        notes.append(caution(f"{len(unread):,} files may hold {role}, unread. {unread[0]}"))
+    return notes
 
 
 def _read_parts(
     source: Source, layout: Layout, reading: Reading
 ) -> tuple[str, list[Part | NoTable]]:
-    def attempt(sheet: Sheet) -> Part | NoTable:
-        try:
-            return _part(sheet, layout, reading)
-        except NoTable as error:
-            return error
-
-    def of_file(path: Path) -> list[Part | NoTable]:
-        try:
-            sheets = read_sheets(path, reading)
-        except NoTable as error:
-            return [error]
-        if title := folder_title(path, root):
-            sheets = [sheet._replace(title=title) for sheet in sheets]
-        own = [sheet for sheet in sheets if sheet.title.lower() == layout.role]
-        return [attempt(sheet) for sheet in own or sheets]
-
     name = f"The {layout.role} DataFrame"
     if isinstance(source, pd.DataFrame):
-        return name, [attempt(frame_sheet(name, source))]
+        return name, [_attempt(frame_sheet(name, source), layout, reading)]
     if isinstance(source, Mapping):
         sheets = (frame_sheet(f"{name} of {ticker}", frame) for ticker, frame in source.items())
-        labelled = zip(source, sheets, strict=True)
         return f"{name}s", [
-            attempt(s._replace(cells=s.cells.assign(ticker=str(t)))) for t, s in labelled
+            _attempt(sheet._replace(cells=sheet.cells.assign(ticker=str(ticker))), layout, reading)
+            for ticker, sheet in zip(source, sheets, strict=True)
         ]
     require(isinstance(source, str | Path), f"The {layout.role} must be a path or a DataFrame.")
     root = Path(source).expanduser()
     require(root.exists(), f"{source}: no such file or folder.")
-    paths = files_in(root) if root.is_dir() else [root]
+    paths = files_in(root, layout.role) if root.is_dir() else [root]
     require(paths, f"{source} has no file of {layout.role} that ends in {', '.join(SUFFIXES)}.")
     limits.require_memory(str(source), 6 * sum(path.stat().st_size for path in paths))
+
+    def of_file(path: Path) -> list[Part | NoTable]:
+        try:
+            sheets = _own_sheets(read_sheets(path, reading), layout, reading)
+        except NoTable as error:
+            return [error]
+        if title := folder_title(path, root):
+            sheets = [sheet._replace(title=title) for sheet in sheets]
+        return [_attempt(sheet, layout, reading) for sheet in sheets]
+
     with ThreadPoolExecutor(4) as pool:
         return str(source), [part for parts in pool.map(of_file, paths) for part in parts]
 
 
-def _part(original: Sheet, layout: Layout, reading: Reading) -> Part:
-    sheet, notes = lengthened(original, reading, layout.cell) if layout.cell else (original, [])
-    named = {} if sheet is not original else reading.named  # a wide table has been given our names
-    header = list(sheet.cells.columns)
-    wanted = (*layout.required, *layout.optional)
-    found = _find_columns(sheet, layout, named)
-    if (
-        layout.cell
-        and {layout.cell, "adj_close"} & set(found)
-        and "date" not in found
-        and columns.is_unnamed(header[0])
-    ):
-        found["date"] = 0
-    if "adj_close" in found and "close" not in found:
-        # Without the close there is no telling how the other prices would be adjusted.
-        found = {name: at for name, at in found.items() if name not in ("open", "high", "low")}
-        found["close"] = found["adj_close"]
-
-    # Each stock may have its own file. A company's name is then no better than the file's.
-    by_title = (
-        sheet.title
-        and "ticker" in wanted
-        and layout.role in ("bars", "news")
-        and sheet.title.lower() != "news"
-    )
-    if by_title and "ticker" in found and columns.plain(header[found["ticker"]]) == "name":
-        names = (
-            sheet.cells.iloc[:, found["ticker"]].astype("str").replace("", None).dropna().unique()
-        )
-        if len(names) == 1 and not names[0].isupper():
-            del found["ticker"]
-    _require_columns(sheet, layout, named, found, absent_ok=("ticker",) if by_title else ())
-
-    cells = sheet.cells.iloc[:, list(found.values())].set_axis(list(found), axis=1)
-    if len(cells) < 100 and cells.astype("str").eq("").all(axis=None):
-        raise NoRows(f"{sheet.name} has no rows.")
-    unit = columns.shares_per_unit(header, found["volume"]) if "volume" in found else 1
-    if unit != 1:
-        notes.append(
-            f"The volume in {sheet.name} counts lots of {unit:,} shares, and was multiplied out."
-        )
-    if "close" in found and columns.plain(header[found["close"]]) in ("prc", "dlyprc"):
-        # CRSP marks the midpoint of the quotes, on a day without a closing trade, by a minus sign.
-        cells = cells.assign(close=cells["close"].astype("str").str.strip().str.removeprefix("-"))
-    headers = {name: str(header[at]).strip() for name, at in found.items()}
-    return Part(
-        f"{sheet.name}, {sheet.unit}",
-        cells,
-        headers,
-        "" if "ticker" in found else ticker_of(sheet.title),
-        unit,
-        sheet.semicolons,
-        notes,
-    )
+def _attempt(sheet: Sheet, layout: Layout, reading: Reading) -> Part | NoTable:
+    try:
+        return part_of_sheet(sheet, layout, reading)
+    except NoTable as error:
+        return error
 
 
-def _find_columns(sheet: Sheet, layout: Layout, named: dict[str, str]) -> dict[str, int]:
-    """A user's own column may be a price or the volume too, but declares no corporate action."""
-    header = list(sheet.cells.columns)
-    own = {OWN + name: name for name in layout.own}
-    features = columns.find_columns(sheet.name, header, own, own)
-    found = columns.find_columns(sheet.name, header, (*layout.required, *layout.optional), named)
-    return features | {
-        meaning: at
-        for meaning, at in found.items()
-        if meaning in named or meaning not in columns.DECLARATIONS or at not in features.values()
-    }
-
-
-def _require_columns(
-    sheet: Sheet,
-    layout: Layout,
-    named: dict[str, str],
-    found: dict[str, int],
-    absent_ok: Sequence[str],
-) -> None:
-    header = [str(name) for name in sheet.cells.columns]
-    has = f"It has {', '.join(header[:20])}."
-    needed = (*layout.required, *(OWN + name for name in layout.own))
-    if missing := [name for name in needed if name not in found and name not in absent_ok]:
-        # Among many files, one without dates is a list or a note, and one with scores is an output.
-        is_other = layout.required[0] in missing or (
-            layout.role == "bars" and {"score", "p_high", "side"} & set(header)
+def _own_sheets(sheets: list[Sheet], layout: Layout, reading: Reading) -> list[Sheet]:
+    """A workbook may name its sheets as a folder names its files."""
+    own = [sheet for sheet in sheets if sheet.title.lower() == layout.role]
+    unnamed = [sheet for sheet in sheets if not table_of(sheet.title)]
+    for sheet in unnamed if own else ():
+        try:
+            part_of_sheet(sheet, layout, reading)
+        except InputError:
+            continue  # it holds something else
+        raise InputError(
+            f"{own[0].name} and {sheet.name} both hold {layout.role}. Remove one, or to read "
+            "both, rename the first."
         )
-        advice = (
-            f" Say which is which with --columns {missing[0]}=HEADER."
-            if missing[0] in columns.MEANINGS
-            else ""
-        )
-        if missing == ["close"]:
-            advice += " If each column is a ticker's closes, say --columns 'close=*'."
-        if not "".join(header).isascii():
-            advice += " If those names look garbled, name the --encoding."
-        raise (NoTable if is_other else InputError)(
-            f"{sheet.name} has no {' or '.join(repr(name.removeprefix(OWN)) for name in missing)} "
-            f"column. {has}{advice}"
-        )
-    plain = [columns.plain(name) for name in header]
-    for meaning, name in named.items():
-        # The tickers' column may be named for another table. Any other is named for this one.
-        require(
-            meaning not in (*layout.required, *layout.optional)
-            or meaning in ("ticker", "time")
-            or columns.plain(name) in plain,
-            f"{sheet.name} has no column {name!r}, which --columns names. {has}",
-        )
+    return own or unnamed or sheets
 
 
 def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -279,19 +185,7 @@ def _stacked(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
 
 def _trimmed(column: pd.Series) -> pd.Series:
     if column.dtype == object or isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
-        text = column.astype("str").str.strip()
+        text = column.astype("str")
+        text = plain_text(text) if column.name in _LABELS else text.str.strip()
         return text.mask(blank) if (blank := text == "").any() else text
     return column
-
-
-def _remarks(cells: pd.DataFrame) -> pd.Series:
-    """Footnotes, rows of units and rows of totals."""
-    remarks = cells.drop(columns=["date", "ticker", "time"], errors="ignore").isna().all(axis=1)
-    if cells["date"].dtype == "str":
-        undated = cells[~cells["date"].str.contains(r"\d", na=False)].astype("str")
-        has_number = undated["close"].str.contains(r"\d", na=False)
-        remarks[undated.index] |= ~has_number | undated["date"].str.match(_TOTAL, na=False)
-    if cells["ticker"].dtype == "str":
-        totals = cells["ticker"][cells["ticker"].str.match(_TOTAL, na=False)]
-        remarks[totals.index] |= ~totals.duplicated(keep=False)  # Total is a company too
-    return remarks

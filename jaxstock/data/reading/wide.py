@@ -9,6 +9,7 @@ import pandas as pd
 from jaxstock.data import limits
 from jaxstock.data.reading.columns import find_columns, is_known, is_unnamed
 from jaxstock.data.reading.options import Reading
+from jaxstock.data.reading.remarks import DATE
 from jaxstock.data.reading.sheets import Sheet
 from jaxstock.errors import require
 
@@ -66,6 +67,10 @@ def lengthened(sheet: Sheet, reading: Reading, cell: str) -> tuple[Sheet, list[s
     cells = pd.DataFrame({"date": pd.concat([columns[0]] * len(tickers))} | long)
     # Before a listing and after a delisting, a ticker's cells are empty. Those are no rows.
     filled = (cells[fields].notna() & (cells[fields] != "")).any(axis=1).to_numpy()
+    if not pd.api.types.is_datetime64_any_dtype(columns[0]):
+        # A row that has only a first cell is kept once, to be judged as a footnote or refused.
+        undated = ~columns[0].astype("str").str.fullmatch(DATE).to_numpy()
+        filled = filled | np.r_[undated, np.zeros(len(filled) - len(undated), bool)]
     return sheet._replace(
         cells=cells.assign(ticker=np.repeat(tickers, len(sheet.cells)))[filled]
     ), notes
