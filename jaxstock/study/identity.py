@@ -24,7 +24,7 @@ _LIBRARIES = (
     sysconfig.get_path("stdlib"),
     *site.getsitepackages(),
     site.getusersitepackages(),
-    Path(jaxstock.__file__).parent,
+    *jaxstock.__path__,
 )
 
 
