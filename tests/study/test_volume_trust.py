@@ -66,7 +66,8 @@ def test_the_signal_is_learned_and_nothing_after_the_cut_off_matters(
         assert run.metrics["mse_all"] < 0.95 * run.metrics["moving_average_mse_all"]
 
     later = bars["date"] >= DAY
-    bars.loc[later, ["volume", "high"]] *= random.lognormal(0, 1, (later.sum(), 2))
+    bars.loc[later, "volume"] *= random.lognormal(0, 1, later.sum())
+    bars.loc[later, "high"] *= random.uniform(1, 1.3, later.sum())
     bars.loc[later & (bars["ticker"] == "SIM0002"), "ticker"] = "ZNEW"
     just_late = pd.Timestamp(f"{DAY} 09:30:01", tz="America/New_York")
     # As many again as there were, so that the vocabulary would notice them.
