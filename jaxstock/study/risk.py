@@ -133,14 +133,6 @@ class RiskFits(Fits):
         return grids
 
 
-def predict_risk(
-    checkpoint: Checkpoint, settings: RankingSettings, market: Market, days: range
-) -> dict[str, Grid]:
-    run = checkpoint.trained.weights, checkpoint.fitted, days
-    [columns] = _task(settings).forecast_runs(_panel(settings, market), [run])
-    return {name: columns[name] for name in COLUMNS}
-
-
 def forecast_risk(saved: Saved, market: Market, phase: int, days: range) -> dict[str, Grid]:
     """A fit's risk columns on `days` of the whole market, of which it reads what it needs.
 
