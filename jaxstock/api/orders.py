@@ -1,5 +1,6 @@
 """Turning scores into orders."""
 
+import datetime
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -7,11 +8,14 @@ from typing import Any
 import pandas as pd
 
 from jaxstock.config import OwnModel
-from jaxstock.data.holdings import read_holdings
+from jaxstock.data.holdings.reader import read_holdings
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
 from jaxstock.errors import require
+from jaxstock.study.account import value_account
+from jaxstock.study.completeness import require_whole_session
 from jaxstock.study.orders import write_orders
+from jaxstock.study.quotes import warn_if_old
 from jaxstock.study.run import Inputs, Run
 from jaxstock.study.signals import Subject, open_volume_run
 
@@ -42,13 +46,14 @@ def trade(
     inputs = Inputs(data, sectors, membership, news, reading)
     if isinstance(holdings, Mapping):
         holdings = pd.DataFrame({"ticker": list(holdings), "shares": list(holdings.values())})
-    held = read_holdings(
-        pd.DataFrame(columns=["ticker", "shares"]) if holdings is None else holdings,
-        reading or Reading(),
-    )
     # The capital that a run was backtested with is not the account's.
     subject = Subject.of(scores, inputs, {"portfolio.capital": 0} | dict(overrides or {}), model)
     source, settings, _, market = subject
+    warn_if_old(market, datetime.date.today())
+    if not isinstance(source, Run):  # which checks this itself
+        require_whole_session(market, market.universe(settings.data.members_only))
+    held = read_holdings(holdings, reading or Reading(), market.tickers, cash is not None)
+    account = value_account(held, market, cash, settings.portfolio.capital)
     read = subject.read(
         source.forecast(market, days=settings.portfolio.stagger)
         if isinstance(source, Run)
@@ -59,4 +64,5 @@ def trade(
         if volume is None
         else open_volume_run(volume).predict(data, news=news, reading=reading)
     )
-    return write_orders(subject.signals(read, volumes), read.grids, market, held, cash, settings)
+    signals = subject.signals(read, volumes)
+    return write_orders(signals, read.grids, market, account, settings, isinstance(source, Run))

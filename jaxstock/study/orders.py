@@ -5,13 +5,17 @@ import logging
 
 import numpy as np
 import pandas as pd
+from jaxtyping import Bool
 
 from jaxstock.config import RankingSettings
-from jaxstock.data.loading import locate
+from jaxstock.data.features import YEAR
 from jaxstock.data.market import Grid, Market, Mask
-from jaxstock.errors import require
+from jaxstock.errors import caution, require
 from jaxstock.evaluation import portfolio
 from jaxstock.evaluation.trading import Desk, Signals
+from jaxstock.study.account import Account
+from jaxstock.study.completeness import named
+from jaxstock.study.quotes import require_real_prices
 from jaxstock.study.walk_forward import marked
 
 log = logging.getLogger(__name__)
@@ -23,11 +27,14 @@ def write_orders(
     signals: Signals,
     risk: dict[str, Grid],
     market: Market,
-    holdings: pd.Series,
-    cash: float | None,
+    account: Account,
     settings: RankingSettings,
+    by_model: bool,
 ) -> pd.DataFrame:
-    """Sales first, then by value. `attrs` holds the `capital`."""
+    """Sales first, then by value. `attrs` holds the `date` and the `capital`.
+
+    `by_model` says that the scores come straight from a run, which scores all that it can.
+    """
     desk, today = Desk(signals, market), len(market.dates) - 1
     newest = market.dates[desk.scored_days[-1]]
     require(
@@ -36,22 +43,15 @@ def write_orders(
         f"{market.dates[today]:%Y-%m-%d}. Orders need scores and prices from the same close.",
     )
     prices = np.nan_to_num(market.quotes[today], nan=1.0)
-    shares, listed_cash = _positions(holdings, market, cash is not None)
+    shares, capital = account
     _require_whole_ranking(signals.scores[desk.scored_days[-2:]], shares != 0, market, settings)
-    stated = [
-        amount
-        for amount in (cash, listed_cash, settings.portfolio.capital or None)
-        if amount is not None
-    ]
-    require(
-        len(stated) < 2,
-        "Give only one of --cash, a cash row in the holdings, and portfolio.capital.",
-    )
-    capital = settings.portfolio.capital or shares @ prices + sum(stated)
-    require(0 < capital < np.inf, "There is nothing to invest. Give --holdings, --cash or both.")
 
     rules = dataclasses.replace(settings.portfolio, capital=capital)
-    outlook, held = desk.outlook(today, rules), shares * prices / capital
+    held = shares * prices / capital
+    unscored = market.universe(settings.data.members_only)[today] & np.isnan(signals.scores[today])
+    left_out = _left_out(unscored & (shares != 0), market, by_model, from_predict="phase" in risk)
+    outlook = desk.outlook(today, rules)
+    outlook = outlook._replace(halted=outlook.halted | left_out)
 
     def in_lots(orders: np.ndarray) -> np.ndarray:
         wanted = orders * capital / prices
@@ -66,21 +66,16 @@ def write_orders(
         )
 
     planned = portfolio.plan_orders(held, outlook, rules)
+    require_real_prices(market, np.flatnonzero((planned != 0) & (shares == 0)))
     # Rounded sales raise less than was planned, and the costs have to be paid too.
     rounded = in_lots(planned) * prices / capital
     amounts = in_lots(portfolio.affordable(held, rounded, 1 - costs(rounded).sum()))
     if (lost := np.abs(planned).sum() - np.abs(amounts) @ prices / capital) > 0.1:
         log.warning(
-            "Lots of %d shares leave %.0f%% of the capital untraded. Lower portfolio.stocks.",
-            rules.lot,
-            100 * lost,
-        )
-    if len(halted := market.tickers[(shares != 0) & ~market.traded[today]]):
-        log.warning(
-            "%d holdings, such as %s, did not trade on the last day, so they stay as they are, "
-            "at their last close.",
-            len(halted),
-            halted[0],
+            caution(
+                f"Lots of {rules.lot} shares leave {lost:.0%} of the capital untraded. Lower "
+                "portfolio.stocks."
+            )
         )
 
     orders, after = amounts * prices / capital, shares + amounts
@@ -118,6 +113,22 @@ def write_orders(
     return table
 
 
+def _left_out(
+    unscored: Bool[np.ndarray, " stock"], market: Market, by_model: bool, from_predict: bool
+) -> Bool[np.ndarray, " stock"]:
+    """Of the holdings that traded and have no score, those that lack it for want of history."""
+    has_gaps = ~market.traded[-2 * YEAR :].all(0)
+    left_out = unscored & (by_model | (from_predict & has_gaps))
+    fates = {
+        "could not be scored from their incomplete history, so they stay as they are": left_out,
+        "have no score, so they are closed": unscored & ~left_out,
+    }
+    for fate, which in fates.items():
+        if which.any():
+            log.warning(caution(f"The holdings of {named(market.tickers[which], 20)} {fate}."))
+    return left_out
+
+
 def _require_whole_ranking(
     latest: Grid, held: Mask, market: Market, settings: RankingSettings
 ) -> None:
@@ -140,27 +151,3 @@ def _require_whole_ranking(
         counts[-1] < 2 or np.nanmin(latest[-1]) < np.nanmax(latest[-1]),
         "The last day's scores are all equal.",
     )
-
-
-def _positions(
-    holdings: pd.Series, market: Market, cash_given: bool
-) -> tuple[np.ndarray, float | None]:
-    """Shares of each stock, and the cash that the holdings list."""
-    stocks = locate(market.tickers, holdings.index)
-    named_cash = holdings.index.str.lower() == "cash"
-    is_cash, unclear = named_cash & (stocks < 0), holdings.index[named_cash & (stocks >= 0)]
-    require(
-        unclear.empty or cash_given,
-        f"{', '.join(unclear)} in the holdings could be money or the stock of that name. Give the "
-        "money as --cash, even if it is 0, and the row counts as shares.",
-    )
-    strangers = holdings.index[(stocks < 0) & ~is_cash & (holdings != 0)]
-    require(
-        strangers.empty,
-        f"{market.source} has no bars for {', '.join(strangers[:5])} of the holdings, so they "
-        "cannot be valued. Add their bars, or leave them out. Money goes in --cash.",
-    )
-    shares = np.bincount(stocks[stocks >= 0], holdings[stocks >= 0], len(market.tickers)).astype(
-        float
-    )
-    return shares, float(holdings[is_cash].sum()) if is_cash.any() else None
