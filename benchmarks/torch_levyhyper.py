@@ -94,7 +94,7 @@ class LevyHyper(nn.Module):
         gate = self.regime(stock_mean(summary, present)).sigmoid()[..., None]
         predefined = self.predefined * present[..., None]
         incidence = torch.cat([(1 - gate) * predefined, gate * dynamic], -1)
-        fixed = torch.arange(incidence.shape[-1]) < predefined.shape[-1]
+        fixed = torch.arange(incidence.shape[-1], device=gate.device) < predefined.shape[-1]
         return incidence, torch.where(fixed, 1 - gate, gate)
 
     def convolve(self, signal, incidence, weights):

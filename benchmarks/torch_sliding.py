@@ -23,9 +23,10 @@ class Rows(NamedTuple):
     labels: torch.Tensor  # [day, stock]
 
 
-def ages(queries, keys):
+def ages(queries, keys, device):
     """Of each key as each query sees it, where the last of both are the same day."""
-    return torch.arange(keys - queries, keys)[:, None] - torch.arange(keys)
+    days = torch.arange(keys, device=device)
+    return days[keys - queries :, None] - days
 
 
 class Sliding(LevyHyper):
@@ -49,7 +50,7 @@ class Sliding(LevyHyper):
         self.linear, self.output = nn.Linear(2 * channels, 1), nn.Linear(channels, 1)
 
     def bias_by_age(self, queries, keys):
-        age = ages(queries, keys)
+        age = ages(queries, keys, self.age_bias.device)
         return self.age_bias[:, age.clamp(0, WINDOW - 1)].masked_fill(
             (age < 0) | (age >= WINDOW), -math.inf
         )
@@ -76,7 +77,7 @@ class Sliding(LevyHyper):
     def levy(self, states, jumps):
         marks, age, decay = (
             self.marks(jumps),
-            ages(states.shape[1], jumps.shape[1]),
+            ages(states.shape[1], jumps.shape[1], states.device),
             functional.softplus(self.decay),
         )
         memory = (torch.exp(-decay * age.clamp(min=0)) * ((age > 0) & (age < WINDOW))) @ marks
@@ -110,7 +111,7 @@ class Sliding(LevyHyper):
         present, days = batch.present, len(batch.present)
         states = self.encode(batch.features)
         enriched, tomorrow = self.levy(states, batch.jumps)
-        age = ages(days, states.shape[1])
+        age = ages(days, states.shape[1], states.device)
         week, month = (((age >= 0) & (age < span)) / span for span in (5, WINDOW))
         pooled = month @ enriched
         own = self.features(batch.features[:, -days:]) + self.scales[0](enriched[:, -days:])
