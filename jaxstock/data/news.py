@@ -14,10 +14,11 @@ from jaxtyping import Int, UInt32
 
 from jaxstock.data.reading.stamps import parse_stamps
 from jaxstock.data.reading.tables import Table
-from jaxstock.errors import require, require_at_least
+from jaxstock.errors import caution, require, require_at_least
 
 # Scripts that put no space between words are read a character at a time.
 _UNSPACED = r"([\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}])"
+_TOLERATED_LOSS = 0.01
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,9 +77,13 @@ def read_news(
     notes, kept = [], pd.Series(True, rows.index)
     for fault, holds in faults.items():
         if count := (holds & kept).sum():
-            notes.append(f"{count:,} headlines {fault} and were left out.")
+            first = table.describe(holds & kept, "headline")
+            notes.append(f"{count:,} headlines {fault} and were left out. The first: {first}.")
         kept &= ~holds
     require(kept.any(), f"{table.name} has no headline with words, a time and a known ticker.")
+    # A feed may cover more stocks than the bars do. Losing these stocks' own news matters.
+    if (lost := 1 - kept.sum() / len(stocks)) > _TOLERATED_LOSS:
+        notes.append(caution(f"{lost:.0%} of the headlines on these stocks cannot be used."))
     if count := (kept & dated_only).sum():
         notes.append(f"{count:,} headlines have only a date, and count from the next trading day.")
     if count := (kept & ~dated_only & stamps.utc.isna()).sum():
@@ -93,6 +98,8 @@ def _plain_text(headlines: pd.Series) -> pd.Series:
     escaped = text.str.contains("&[#a-zA-Z]", na=False)
     # Feeds often escape twice.
     text[escaped] = text[escaped].map(lambda line: html.unescape(html.unescape(line))).astype("str")
+    apart = text.str.contains(r"\p{M}", na=False)  # accents, as macOS saves them
+    text[apart] = text[apart].str.normalize("NFC")
     text = text.str.replace(r"</?[a-zA-Z][^<>]*>", " ", regex=True)
     return text.str.replace(r"\s{2,}|[\t\n\r]", " ", regex=True).str.strip()
 

@@ -12,11 +12,12 @@ from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.reading.stamps import evening_stamps
-from jaxstock.data.reading.tables import Layout, read_table
-from jaxstock.errors import require
+from jaxstock.data.reading.tables import Layout, Table, read_table
+from jaxstock.errors import caution, require
 
 _EXTRAS = ("phase", "q05", "q95", "jump_probability", "expected_shortfall", "expected_upside")
 _SCORES = Layout("scores", ("date", "ticker", "score"), _EXTRAS, cell="score")
+_SHORTEST_RANKING = 5
 
 
 class Scores(NamedTuple):
@@ -31,9 +32,11 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
     table = read_table(source, _SCORES, reading)
     dates, tickers = parse_dates(table, ["date"])["date"], parse_tickers(table)
     table.reject(dates.isna(), "date", "is not a date")
+    evening = pd.Series(False, dates.index)
     if market.dates_moved:
         hour, eastern = evening_stamps(table)
-        dates = dates.mask(eastern | (hour == 23), dates + pd.Timedelta(days=1))
+        evening = eastern | (hour == 23)
+        dates = dates.mask(evening, dates + pd.Timedelta(days=1))
     numbers = parse_numbers(table, [name for name in table.cells if name not in ("date", "ticker")])
     table.reject(np.isinf(numbers["score"]), "score", "is not finite")
     rows = numbers.assign(date=dates, stock=locate(market.tickers, tickers)).dropna(subset="score")
@@ -61,35 +64,49 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
     )
     stray = usable & _stray_days(day[usable], market.dates)[day]
     untraded, usable = inside & ~usable, usable & ~stray
-    moved = int((usable & weekend).sum())
-    counts = {
-        "scores have a ticker without bars and were left out": (rows["stock"] < 0).sum(),
-        "scores lie outside the dates of the bars and were left out": (~inside).sum(),
-        "scores are of stocks that did not trade that day and were left out": untraded.sum(),
-        "scores are on dates with too few others to be a ranking and were left out": stray.sum(),
-        "scores are dated on a weekend, and count as from the close before. They may have seen "
-        "the weekend's news, so trust only the figures from the fill": moved,
-        "scores are dated between bars, and count from the next": (
-            usable & ~weekend & (late != 0)
-        ).sum(),
-    }
-    kept = (
-        known.assign(day=day)[usable]
-        .sort_values("date")
-        .drop_duplicates(["day", "stock"], keep="last")
-    )
+    placed = known.assign(day=day)[usable].sort_values("date")
+    replaced = placed.duplicated(["day", "stock"], keep="last")
+    kept = placed[~replaced]
     grids = {name: np.full(market.close.shape, np.nan) for name in numbers}
     for name, grid in grids.items():
         grid[kept["day"], kept["stock"]] = kept[name]
-    notes = table.notes + [f"{count:,} {what}." for what, count in counts.items() if count]
-    return Scores(table.name, grids, notes, moved)
+
+    routine = {
+        "are empty and were left out": numbers["score"].isna(),
+        "are stamped on the evening before, as the bars are, and were moved on a day": evening,
+        "lie outside the dates of the bars and were left out": ~inside,
+        "are of stocks that did not trade that day and were left out": untraded,
+        "are dated between bars, and count from the next": usable & ~weekend & (late != 0),
+        "give way to a later score for the same bar": replaced,
+    }
+    important = {
+        "have a ticker without bars and were left out": rows["stock"] < 0,
+        "are dated on a weekend, and count as from the close before. They may have seen the "
+        "weekend's news, so trust only the figures from the fill": usable & weekend,
+        "are on dates with too few others to be a ranking and were left out": stray,
+    }
+    notes = [*table.notes, *_counted(table, routine), *map(caution, _counted(table, important))]
+    return Scores(table.name, grids, notes, int((usable & weekend).sum()))
+
+
+def _counted(table: Table, findings: dict[str, pd.Series]) -> list[str]:
+    return [
+        f"{holds.sum():,} scores {what}. The first: {table.describe(holds, 'ticker')}."
+        for what, holds in findings.items()
+        if holds.any()
+    ]
 
 
 def _stray_days(days: np.ndarray, dates: pd.DatetimeIndex) -> np.ndarray:
     """Whatever has no score is sold, so a lone score between two rankings must not count as one.
 
-    The last day is never traded in a backtest, and orders refuse it if it is thin.
+    A list that gets shorter for good, or starts out short, is taken at its word. The last day is
+    never traded in a backtest, and orders refuse it if it is thin.
     """
     counts = pd.Series(np.bincount(days, minlength=len(dates)), dates)
     usual = counts.rolling("200D", center=True).max()  # reaches the next quarter's ranking
-    return np.r_[(5 * counts < usual)[:-1], False]
+    stray = 5 * counts < usual
+    for side in (counts.rolling("100D"), counts[::-1].rolling("100D")):
+        is_usual_there = (5 * counts >= side.max()[dates]) & (side.sum()[dates] >= 3 * counts)
+        stray &= ~(is_usual_there & (counts >= _SHORTEST_RANKING))
+    return np.r_[stray[:-1], False]

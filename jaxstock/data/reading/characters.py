@@ -9,8 +9,8 @@ _DIGITS = {
 
 
 def plain_text(text: pd.Series) -> pd.Series:
-    """Trimmed, with single ordinary spaces, and without invisible marks or padding by NULs."""
-    text = text.str.normalize("NFKC").str.replace(r"\p{Cf}|\x00+$", "", regex=True)
+    """Trimmed, with single ordinary spaces, and without invisible marks, colour codes or NULs."""
+    text = text.str.normalize("NFKC").str.replace(r"\p{Cf}|\x00+$|\x1b\[[\d;]*m", "", regex=True)
     return text.str.replace(r"\p{Zs}+", " ", regex=True).str.strip()
 
 

@@ -85,6 +85,7 @@ DECLARATIONS = (
     "action",
     "value",
 )
+FIELDS = ("open", "high", "low", "close", "adj_close", "volume")  # of a wide table
 _LETTERS = {"o": "open", "h": "high", "l": "low", "c": "close", "v": "volume", "t": "timestamp"}
 _BRACKETS = re.compile(r"[(\[（].*?[)\]）]")
 # Shares in one unit of volume, by the volume's own header.
@@ -114,6 +115,10 @@ _KNOWN = {alias for aliases in _ALIASES.values() for alias in aliases}
 def is_known(name: object, meaning: str | None = None) -> bool:
     aliases = _KNOWN if meaning is None else _ALIASES[meaning]
     return plain(name) in aliases or plain(_BRACKETS.sub("", str(name))) in aliases
+
+
+def is_field(name: object) -> bool:
+    return any(is_known(name, field) for field in FIELDS)
 
 
 def is_unnamed(name: object) -> bool:

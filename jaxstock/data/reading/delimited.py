@@ -1,7 +1,6 @@
 """A text file's records, each with the number of the line on which it starts."""
 
 import io
-import itertools
 import re
 from pathlib import Path
 from typing import TypeAlias
@@ -29,7 +28,7 @@ def read_text(path: Path, encoding: str) -> str:
     """With every kind of line end as a newline."""
     data = _read_bytes(path)
     # Under many rows of numbers, chardet takes a Korean header for Chinese.
-    words = b"".join(itertools.filterfalse(bytes.isascii, io.BytesIO(data))) or data[:1000]
+    words = b"".join(line for line in io.BytesIO(data) if not line.isascii()) or data[:1000]
     encoding = (
         encoding or chardet.detect(words, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     )

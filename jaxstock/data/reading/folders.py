@@ -20,8 +20,10 @@ _TABLES = (
     *("holdings", "scores", "orders"),
 )
 # Data in a form that is not read. Such a file is named in a note, where others are just ignored.
-_UNREAD = (".zip", ".xz", ".7z", ".rar", ".json", ".feather", ".h5", ".pkl", ".dta")
-_UNREAD += (".jsonl", ".arrow", ".hdf5", ".pickle", ".sas7bdat", ".xlsb", ".dat", ".prn", ".asc")
+_UNREAD = (
+    *(".zip", ".xz", ".7z", ".rar", ".json", ".feather", ".h5", ".pkl", ".dta"),
+    *(".jsonl", ".arrow", ".hdf5", ".pickle", ".sas7bdat", ".xlsb", ".dat", ".prn", ".asc"),
+)
 # What a backtest or a comparison writes into a folder, which may hold the user's files too.
 _RESULTS = ("returns.csv", "models.csv", "trades.parquet")
 _YEAR = r"(19|20)\d\d"
@@ -65,6 +67,16 @@ def files_in(folder: Path, table: str = "bars") -> list[Path]:
 
     search(folder)
     return found
+
+
+def hidden_by(bars: Path) -> list[Path]:
+    """Files next to `bars.*` that look like bars by their names, and are not read."""
+    return [
+        path
+        for path in files_in(bars.parent)
+        if not path.is_relative_to(bars)
+        and (path.stem.lower().startswith("bars") or path.stem == path.stem.upper())
+    ]
 
 
 def _is_study(folder: Path) -> bool:

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from jaxstock.data.reading.columns import is_known, is_unnamed, plain
+from jaxstock.data.reading.columns import is_field, is_known, is_unnamed, plain
 from jaxstock.data.reading.options import Reading
-from jaxstock.data.reading.remarks import Row
+from jaxstock.data.reading.remarks import Row, is_value
 
 SEARCH_ROWS = 50
 _LETTER = re.compile(r"[^\W\d_]")
@@ -28,29 +28,42 @@ def header_row(rows: Sequence[Row], reading: Reading) -> int:
 def column_names(rows: Sequence[Row], at: int) -> tuple[pd.Index, range]:
     """The columns of the header in row `at`, and the rows that it takes up.
 
-    A wide table, as pandas saves it, has a row of fields, one of tickers, and maybe one that only
-    names the index.
+    A wide table has a row of fields and one of tickers. Under them, pandas may name the index;
+    between them, Bloomberg may spell out the fields.
     """
-
-    def is_level(row: Row) -> bool:
-        if len(row) != len(rows[at]) or not any(row[1:]):
-            return False
-        return (
-            is_unnamed(row[0])
-            or is_known(row[0], "ticker")
-            or (is_known(row[0], "date") and len(set(row)) < len(row))  # its fields repeat
-            or plain(row[0]) in ("price", "attributes")
-        )
-
-    for top in (at, at - 1) if is_level(rows[at]) else ():
-        if 0 <= top < len(rows) - 1 and all(is_level(row) for row in rows[top : top + 2]):
+    for other in (at + 1, at - 1, at - 2):
+        if 0 <= other < len(rows) and _are_levels(rows[at], rows[other]):
+            top, bottom = sorted((at, other))
             # A workbook merges the cells of the upper row.
             upper = pd.Series(rows[top][1:]).replace("", None).ffill().fillna("")
-            levels = [list(upper), list(rows[top + 1][1:])]
-            if any(all(is_known(cell) for cell in level[:2]) for level in levels) and not any(
-                is_known(cell, "date") for cell in rows[at][1:3]
-            ):
-                labelled = len(rows) > top + 2 and not any(rows[top + 2][1:])
-                names = pd.MultiIndex.from_arrays([["date", *levels[0]], ["", *levels[1]]])
-                return names, range(top, top + 2 + labelled)
+            names = pd.MultiIndex.from_arrays([["date", *upper], ["", *rows[bottom][1:]]])
+            below = rows[bottom + 1] if bottom + 1 < len(rows) else []
+            labelled = len(below) == len(names) and not any(below[1:]) and not is_value(below[0])
+            return names, range(top, bottom + 1 + labelled)
     return pd.Index(rows[at]), range(at, at + 1)
+
+
+def _are_levels(header: Row, other: Row) -> bool:
+    if len(header) != len(other) or not (_is_level(header) and _is_level(other)):
+        return False
+    if _names_fields(header) == _names_fields(other):
+        return False
+    fields, tickers = (header, other) if _names_fields(header) else (other, header)
+    # `Date,Open,Close` is a whole header, whatever units or groups stand next to it.
+    is_whole = is_known(fields[0], "date") and len(set(fields)) == len(fields)
+    return not is_whole or any(name.endswith((" Equity", " Index")) for name in tickers)
+
+
+def _is_level(row: Row) -> bool:
+    if not any(row[1:]) or any(is_known(cell, "date") and cell != "DAY" for cell in row[1:3]):
+        return False
+    if row[0].isupper() and is_known(row[0], "ticker") and any(map(is_value, row[1:])):
+        return False  # a row of the stock SYM
+    is_label = is_known(row[0], "ticker") or is_known(row[0], "date")
+    return is_label or is_unnamed(row[0]) or plain(row[0]) in ("price", "attributes", "field")
+
+
+def _names_fields(row: Row) -> bool:
+    names = [name for name in row[1:] if name.strip()]
+    fields = [name for name in names if is_field(name) and name not in ("LOW", "OPEN")]  # tickers
+    return 5 * len(fields) >= len(names)

@@ -69,7 +69,7 @@ def part_of_sheet(original: Sheet, layout: Layout, reading: Reading) -> Part:
         sheet.title
         and "ticker" in wanted
         and layout.role in ("bars", "news")
-        and sheet.title.lower() != "news"
+        and not (layout.role == sheet.title.lower() == "news")
     )
     if by_title and "ticker" in found and columns.plain(header[found["ticker"]]) == "name":
         names = (

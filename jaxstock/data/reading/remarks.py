@@ -10,13 +10,14 @@ from jaxstock.data.reading.columns import is_known
 
 Row = Sequence[str]
 
-# Loose, since it only tells dates from words. Both Python's and Arrow's engine read it.
-DATE = (
-    r"(?:[A-Za-z]+,? )?(?:\d{1,4}[-/. 年년]+[^\s/.,-]{1,9}[-/. 月월]+\d{1,4}[日일]?|\d{8,19}"
-    r"|[A-Za-z]{3,9}\.? \d\d?,? \d{4})(?:,?[ T]\d\d?:\d\d\S*(?: [A-Za-z/_]+)?)?"
+# Loose, since it only tells dates from words.
+_DATE = re.compile(
+    r"(?:[A-Za-z]+,? )?(?:\d{1,4}[-/. 年년]+[^\s/.,-]{1,9}[-/. 月월]+\d{1,4}[日일]?"
+    r"|(?:19|20)\d\d[01]\d[0-3]\d|\d\d?[A-Za-z]{3}\d{2,4}|[A-Za-z]{3,9}\.? \d\d?,? \d{4})"
+    r"(?:,?[ T]\d\d?:\d\d\S*(?: [A-Za-z/_]+)?)?"
 )
-_DATE = re.compile(DATE)
 _NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?\d[\d.,' ]*(?:[eE][-+]?\d+)?[KMBk%)]?")
+_EPOCH = re.compile(r"1\d{9}(?:\d{3})*")
 _YEAR = re.compile(r"(?:19|20)\d\d\.?")
 _SYMBOL = re.compile(r"[A-Z0-9^][A-Z0-9.\-=^:&_/]*")
 _TOTAL = re.compile(
@@ -49,8 +50,8 @@ def is_value(cell: str) -> bool:
 
 
 def is_dated_row(cells: Row) -> bool:
-    """A date among its first cells and a number after it, as a bar or a score has."""
-    dates = [at for at, cell in enumerate(cells[:3]) if is_date(cell)]
+    """A date or an epoch among its first cells and a number after it, as a bar or a score has."""
+    dates = [at for at, cell in enumerate(cells[:3]) if is_date(cell) or _EPOCH.fullmatch(cell)]
     return bool(dates) and any(map(_NUMBER.fullmatch, cells[dates[0] + 1 :]))
 
 

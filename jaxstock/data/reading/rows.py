@@ -96,6 +96,7 @@ def _kinds(
     sheet = part.sheet
     head = [_words(row) for row in sheet.head or [list(map(str, sheet.cells.columns))]]
     kinds: dict[int, Kind] = {sheet.header_end: "header"}
+    key_at = part.positions[layout.required[0]]
     keys = [part.positions.get(name) for name in ("date", "timestamp", "ticker")]
     # A row that starts with free text and is cut off looks like a footnote, which therefore needs
     # a gap above it. Without dates, a heading such as `Short positions` may change what follows.
@@ -107,10 +108,10 @@ def _kinds(
         if layout.is_dated:
             has_key = any(remarks.is_date(cell) or cell in stocks for cell in cells)
         else:  # only the table's own reader can tell a total from the stock TOTAL
-            has_key = not is_ragged and bool(row[part.positions[layout.required[0]]].strip())
+            has_key = not is_ragged and bool(row[key_at].strip())
         has_key |= is_ragged and bool({"TOTAL", "SUM"} & set(cells))
 
-        if not cells or (layout.is_dated and not is_ragged and _is_lone_date(cells)):
+        if not cells or (layout.is_dated and not is_ragged and _is_lone_date(row, key_at)):
             kinds[number] = "blank"
         elif _words(row) in head:
             kinds[number] = "header"
@@ -138,9 +139,9 @@ def _kinds(
     return kinds
 
 
-def _is_lone_date(cells: Row) -> bool:
+def _is_lone_date(row: Row, date_at: int) -> bool:
     """As is left of a holiday's row."""
-    return len(cells) == 1 and remarks.is_date(cells[0])
+    return remarks.filled(row) == [date := row[date_at].strip()] and remarks.is_value(date)
 
 
 def _words(row: Row) -> list[str]:

@@ -11,7 +11,14 @@ from jaxtyping import Float, Int
 
 from jaxstock.data import limits
 from jaxstock.data.reading.characters import plain_text
-from jaxstock.data.reading.folders import Source, files_in, folder_title, table_of
+from jaxstock.data.reading.folders import (
+    Source,
+    beside,
+    files_in,
+    folder_title,
+    hidden_by,
+    table_of,
+)
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.reading.parts import OWN, Layout, Part, part_of_sheet
 from jaxstock.data.reading.rows import data_rows
@@ -56,6 +63,11 @@ class Table:
     def place(self, row: int) -> str:
         return f"{self.places[self.part_of[row]]} {self.number_of[row]}"
 
+    def describe(self, holds: pd.Series, column: str) -> str:
+        """The cell and the place of the first row for which `holds` is true."""
+        row = int(holds.index[holds].min())
+        return f"{str(self.cells.at[row, column])[:60]!r} ({self.place(row)})"
+
     def reject(self, bad: pd.Series, column: str, problem: str) -> None:
         """Raises an error that points to the first row for which `bad` holds, if there is one."""
         if bad.any():
@@ -70,7 +82,10 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
 
     A row that is none of these is in the table, for its reader to judge, or is refused here.
     """
-    name, found = _read_parts(source, layout, reading)
+    # A subfolder of that name holds nothing else, even if one of its files has the name too.
+    is_own_folder = isinstance(source, Path) and source.name.lower() == layout.role
+    own_file = None if is_own_folder else beside(source, layout.role)
+    name, found = _read_parts(own_file or source, layout, reading)
     parts = [part for part in found if isinstance(part, Part)]
     skipped = [error for error in found if isinstance(error, NoTable)]
     if not parts:
@@ -90,6 +105,13 @@ def read_table(source: Source, layout: Layout, reading: Reading) -> Table:
     if not len(cells):
         raise NoRows(f"{name} has no rows.")
     notes = [note for part in parts for note in part.notes][:3]
+    if own_file and layout.role == "bars" and (hidden := hidden_by(own_file)):
+        notes.append(
+            caution(
+                f"Only {own_file} is read, and not {len(hidden):,} files beside it, such as "
+                f"{hidden[0].name}. If they hold bars too, put them all in a subfolder `bars`."
+            )
+        )
     return Table(
         name,
         cells,
@@ -159,7 +181,7 @@ def _attempt(sheet: Sheet, layout: Layout, reading: Reading) -> Part | NoTable:
 def _own_sheets(sheets: list[Sheet], layout: Layout, reading: Reading) -> list[Sheet]:
     """A workbook may name its sheets as a folder names its files."""
     own = [sheet for sheet in sheets if sheet.title.lower() == layout.role]
-    unnamed = [sheet for sheet in sheets if not table_of(sheet.title)]
+    unnamed = [sheet for sheet in sheets if not table_of(f"{sheet.title}.xlsx")]
     for sheet in unnamed if own else ():
         try:
             part_of_sheet(sheet, layout, reading)

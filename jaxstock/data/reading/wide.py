@@ -7,15 +7,14 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data import limits
-from jaxstock.data.reading.columns import find_columns, is_known, is_unnamed
+from jaxstock.data.reading.columns import FIELDS, find_columns, is_field, is_known, is_unnamed
 from jaxstock.data.reading.options import Reading
-from jaxstock.data.reading.remarks import DATE
+from jaxstock.data.reading.remarks import is_value
 from jaxstock.data.reading.sheets import Sheet
 from jaxstock.errors import require
 
 Pairs = list[tuple[str, str]]  # each column's field and ticker
 
-_FIELDS = ("open", "high", "low", "close", "adj_close", "volume")
 _TICKER = re.compile(r"[A-Z0-9^][A-Z0-9.\-=^:&_/ ]*( Equity)?")
 
 
@@ -67,27 +66,22 @@ def lengthened(sheet: Sheet, reading: Reading, cell: str) -> tuple[Sheet, list[s
     cells = pd.DataFrame({"date": pd.concat([columns[0]] * len(tickers))} | long)
     # Before a listing and after a delisting, a ticker's cells are empty. Those are no rows.
     filled = (cells[fields].notna() & (cells[fields] != "")).any(axis=1).to_numpy()
-    if not pd.api.types.is_datetime64_any_dtype(columns[0]):
-        # A row that has only a first cell is kept once, to be judged as a footnote or refused.
-        undated = ~columns[0].astype("str").str.fullmatch(DATE).to_numpy()
-        filled = filled | np.r_[undated, np.zeros(len(filled) - len(undated), bool)]
-    return sheet._replace(
-        cells=cells.assign(ticker=np.repeat(tickers, len(sheet.cells)))[filled]
-    ), notes
-
-
-def _is_field(name: str) -> bool:
-    return any(is_known(name, field) for field in _FIELDS)
+    cells["ticker"] = np.repeat(tickers, len(sheet.cells))
+    # A row with only words in its date's cell is kept once, to be judged like any other.
+    bare = ~filled.reshape(len(tickers), -1).any(axis=0)
+    rest = cells[: len(bare)][bare].drop(columns="ticker")
+    rest = rest.loc[[not is_value(str(cell).strip()) for cell in rest["date"]]]
+    return sheet._replace(cells=pd.concat([cells[filled], rest])), notes
 
 
 def _field_first(pairs: Pairs) -> Pairs:
-    uppers, lowers = (sum(map(_is_field, level)) for level in zip(*pairs, strict=True))
+    uppers, lowers = (sum(map(is_field, level)) for level in zip(*pairs, strict=True))
     return pairs if uppers >= lowers else [(lower, upper) for upper, lower in pairs]
 
 
 def _joined_names(names: Sequence[str]) -> Pairs:
     """For names such as `AAPL.Close` or `Close_AAPL`; empty if the names are of no such kind."""
-    if any(map(_is_field, names)):
+    if any(map(is_field, names)):
         return []
     field = r"(?P<field>(?i:adj[ ._]?close|adjusted|open|high|low|close|volume))"
     for pattern in (rf"(?P<ticker>.+?)[ ._]{field}", rf"{field}[ ._](?P<ticker>.+)"):
@@ -107,7 +101,7 @@ def _are_tickers(names: Sequence[str], reading: Reading, cell: str) -> bool:
         is_known(name) and name not in ("LOW", "OPEN") for name in names
     )  # two real tickers
     return (
-        not reading.named.keys() & {*_FIELDS, "ticker", cell}
+        not reading.named.keys() & {*FIELDS, "ticker", cell}
         and known < 0.1 * len(names)
         and not (len(names) < 20 and set("OHLC") <= set(names))
         and all(map(_TICKER.fullmatch, names))

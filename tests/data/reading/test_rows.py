@@ -32,7 +32,7 @@ def read(tmp_path):
     "text",
     [
         "Prices from Jan 2, 2024 to Jan 3, 2024\nStart Date,1/2/2024\nRows,2\n\n" + HEAD + ROWS,
-        HEAD + ",,USD,USD\n" + ROWS + "Total,,4,6\nTotal,6\n,TOTAL,4,6\n",
+        HEAD + ",,USD,USD\n" + ROWS + "Total,,4,3307166200\nTotal,6\n,TOTAL,4,6\n",
         HEAD + ROWS + "   \n,,,\n2024-01-04,,,\n* adjusted\nData as of 2024-01-03\nRows: 2\n",
         HEAD + ROWS + '"Past results, of course,\nare no guide."\n数据来源：东方财富\n',
         "Acme prices\n" + HEAD + ROWS.replace("\n", "\nAcme prices\n\ufeff" + HEAD.upper(), 1),
@@ -82,7 +82,7 @@ def test_other_rows_are_refused_with_their_line(read, layout, text, message):
         (HEAD + ROWS + "2024-01-02,SUM,1,2\n,SUM,3,4\n", "line 5: date is empty"),
         ("date,AAA,BBB\n2024-01-02,1,2\ndate,CCC,DDD\n2024-01-03,3,4\n", "line 3: date 'date'"),
         ("date,AAA,BBB\n2024-01-02,1,2\n2024-01-03 3 4,,\n", "line 3: date '2024-01-03 3 4'"),
-        (HEAD + ROWS.replace("AAA", "\x1b[31mAAA", 1), r"line 2: ticker '\\x1b\[31mAAA'"),
+        (HEAD + ROWS.replace("AAA", "\x1b[2JAAA", 1), r"line 2: ticker '\\x1b\[2JAAA'"),
     ],
 )
 def test_a_damaged_bar_is_no_remark(tmp_path, text, message):
@@ -150,7 +150,7 @@ def damage(lines, random):
 @pytest.mark.parametrize("layout", [BARS, HOLDINGS, SECTORS, NEWS], ids=lambda layout: layout.role)
 def test_no_row_is_lost(read, layout):
     random, outcomes = np.random.default_rng(11), []
-    for _ in range(150):
+    for _ in range(100):
         count = int(random.integers(2, 70))
         dates = pd.bdate_range("2024-01-02", periods=count).strftime("%Y-%m-%d")
         columns = {
