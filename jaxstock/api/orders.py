@@ -65,4 +65,4 @@ def trade(
         else open_volume_run(volume).predict(data, news=news, reading=reading)
     )
     signals = subject.signals(read, volumes)
-    return write_orders(signals, read.grids, market, account, settings, isinstance(source, Run))
+    return write_orders(signals, read.grids, market, account, settings)

@@ -8,7 +8,6 @@ import pandas as pd
 from jaxtyping import Bool
 
 from jaxstock.config import RankingSettings
-from jaxstock.data.features import YEAR
 from jaxstock.data.market import Grid, Market, Mask
 from jaxstock.errors import caution, require
 from jaxstock.evaluation import portfolio
@@ -29,12 +28,8 @@ def write_orders(
     market: Market,
     account: Account,
     settings: RankingSettings,
-    by_model: bool,
 ) -> pd.DataFrame:
-    """Sales first, then by value. `attrs` holds the `date` and the `capital`.
-
-    `by_model` says that the scores come straight from a run, which scores all that it can.
-    """
+    """Sales first, then by value. `attrs` holds the `date` and the `capital`."""
     desk, today = Desk(signals, market), len(market.dates) - 1
     newest = market.dates[desk.scored_days[-1]]
     require(
@@ -49,7 +44,7 @@ def write_orders(
     rules = dataclasses.replace(settings.portfolio, capital=capital)
     held = shares * prices / capital
     unscored = market.universe(settings.data.members_only)[today] & np.isnan(signals.scores[today])
-    left_out = _left_out(unscored & (shares != 0), market, by_model, from_predict="phase" in risk)
+    left_out = _left_out(unscored & (shares != 0), market, by_run="phase" in risk)
     outlook = desk.outlook(today, rules)
     outlook = outlook._replace(halted=outlook.halted | left_out)
 
@@ -114,19 +109,17 @@ def write_orders(
 
 
 def _left_out(
-    unscored: Bool[np.ndarray, " stock"], market: Market, by_model: bool, from_predict: bool
+    unscored: Bool[np.ndarray, " stock"], market: Market, by_run: bool
 ) -> Bool[np.ndarray, " stock"]:
-    """Of the holdings that traded and have no score, those that lack it for want of history."""
-    has_gaps = ~market.traded[-2 * YEAR :].all(0)
-    left_out = unscored & (by_model | (from_predict & has_gaps))
-    fates = {
-        "could not be scored from their incomplete history, so they stay as they are": left_out,
-        "have no score, so they are closed": unscored & ~left_out,
-    }
-    for fate, which in fates.items():
-        if which.any():
-            log.warning(caution(f"The holdings of {named(market.tickers[which], 20)} {fate}."))
-    return left_out
+    """A run scores all that it can, so a holding that lacks its score is not thereby a bad one."""
+    if unscored.any():
+        fate = (
+            "could not be scored from their incomplete data, so they stay as they are"
+            if by_run
+            else "have no score, so they are closed"
+        )
+        log.warning(caution(f"The holdings of {named(market.tickers[unscored], 20)} {fate}."))
+    return unscored & by_run
 
 
 def _require_whole_ranking(

@@ -150,7 +150,6 @@ def test_a_holding_that_is_long_gone_is_worth_nothing(bars, caplog):
 
 
 def test_a_holding_without_a_score(bars, caplog):
-    bars = bars[~last(bars, 30) | last(bars, 3)]
     assert changes(bars, BALANCED, SCORES[1:].assign(phase=1), cash=1e4) == {}
     assert "T00 could not be scored" in warnings(caplog)
     assert changes(bars, BALANCED, SCORES[1:]) == {"T00": -1000, "T02": 1000}
