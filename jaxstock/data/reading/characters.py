@@ -1,11 +1,11 @@
 """Giving one spelling to text that looks or counts the same."""
 
+import re
+
 import pandas as pd
 
-# Arabic, Persian, Devanagari, Bengali and Thai digits, and the Arabic decimal and thousands marks.
-_DIGITS = {
-    zero + digit: str(digit) for zero in (0x660, 0x6F0, 0x966, 0x9E6, 0xE50) for digit in range(10)
-} | {0x66B: ".", 0x66C: "'"}
+_DIGIT = re.compile(r"[^\D0-9]")
+_ARABIC_MARKS = {0x66B: ".", 0x66C: "'"}  # of decimals and of thousands
 
 
 def plain_text(text: pd.Series) -> pd.Series:
@@ -15,4 +15,7 @@ def plain_text(text: pd.Series) -> pd.Series:
 
 
 def western_digits(text: pd.Series) -> pd.Series:
-    return text if text.str.isascii().all() else plain_text(text).str.translate(_DIGITS)
+    if text.str.isascii().all():
+        return text
+    text = plain_text(text).str.translate(_ARABIC_MARKS)
+    return text.str.replace(_DIGIT, lambda digit: str(int(digit[0])), regex=True)

@@ -1,6 +1,7 @@
 """A text file's records, each with the number of the line on which it starts."""
 
 import io
+import itertools
 import re
 from pathlib import Path
 from typing import TypeAlias
@@ -9,6 +10,7 @@ import chardet
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from jaxtyping import Int
 
@@ -27,8 +29,9 @@ _MEMORY_PER_BYTE = 6  # of text, until its cells are numbers
 def read_text(path: Path, encoding: str) -> str:
     """With every kind of line end as a newline."""
     data = _read_bytes(path)
-    # Under many rows of numbers, chardet takes a Korean header for Chinese.
-    words = b"".join(line for line in io.BytesIO(data) if not line.isascii()) or data[:1000]
+    # Shown the rows of numbers too, chardet takes a Korean header for Chinese.
+    lines = (line for line in io.BytesIO(data) if not line.isascii() or 0 in line)
+    words = b"" if data.isascii() and 0 not in data else b"".join(itertools.islice(lines, 1000))
     encoding = (
         encoding or chardet.detect(words, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
     )
@@ -66,7 +69,7 @@ def read_records(
     # The empty line at the end is the last record, unless a quote is still open.
     data = text.encode() + (b"\n" if text.endswith("\n") else b"\n\n")
     names = [str(position) for position in range(width)]
-    cells = pyarrow.csv.read_csv(
+    table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
         # Records are only numbered when read by one thread, and none may span three blocks.
         pyarrow.csv.ReadOptions(
@@ -79,12 +82,14 @@ def read_records(
             invalid_row_handler=list_other,
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-    ).to_pandas(use_threads=False)
+    )
 
-    spans = np.ones(len(cells) + len(others), int)  # lines in each record
+    spans = np.ones(len(table) + len(others), int)  # lines in each record
     fitting = np.delete(np.arange(len(spans)), list(others))
     if '"' in text and skip + len(spans) < data.count(b"\n"):
-        spans[fitting] += sum(column.str.count("\n") for _, column in cells.items())
+        spans[fitting] += sum(
+            np.asarray(pc.count_substring(column, "\n")) for column in table.columns
+        )
         spans[list(others)] += np.array([record.count("\n") for record in others.values()], int)
     starts = skip + 1 + spans.cumsum() - spans
     require(
@@ -93,8 +98,9 @@ def read_records(
     )
     if (long := spans > 1).any():
         _require_one_row_each(path, text, separator, width, starts[long], spans[long])
-    cells.index = starts[fitting]
-    return cells[:-1], {int(starts[at]): record for at, record in others.items()}
+    cells = table[:-1].to_pandas(use_threads=False)
+    cells.index = starts[fitting[:-1]]
+    return cells, {int(starts[at]): record for at, record in others.items()}
 
 
 def _require_one_row_each(

@@ -22,7 +22,8 @@ def header_row(rows: Sequence[Row], reading: Reading) -> int:
         known = {plain(cell) for cell in words if is_known(cell) or plain(cell) in named}
         return len(known), sum(plain(cell)[:1].isalpha() for cell in words)
 
-    return max(range(len(rows)), key=merit)
+    worded = [at for at, row in enumerate(rows) if _LETTER.search("".join(row))]
+    return max(worded, key=merit, default=0)
 
 
 def column_names(rows: Sequence[Row], at: int) -> tuple[pd.Index, range]:

@@ -102,8 +102,10 @@ def parse_numbers(table: Table, columns: Sequence[str]) -> pd.DataFrame:
 def _is_plain(column: pd.Series) -> bool:
     """Whether every cell is empty or a number as programs write it, which leaves no choice."""
     # Nearly all are digits around a point, which is quicker to see than a pattern.
-    is_simple = pc.is_in(pc.ascii_trim(pa.array(column), string.digits), pa.array(["", "."]))
-    return column[~np.asarray(is_simple)].str.fullmatch(_PLAIN, na=True).all()
+    cells = pa.array(column)
+    is_simple = pc.is_in(pc.ascii_trim(cells, string.digits), pa.array(["", "."]))
+    others = cells.filter(pc.invert(is_simple))
+    return pc.all(pc.match_substring_regex(others, f"^(?:{_PLAIN})$"), min_count=0).as_py()
 
 
 def _with_marks(text: pd.Series, decimal: str, thousands: str) -> Float[np.ndarray, " cell"]:

@@ -45,11 +45,12 @@ class Part(NamedTuple):
 
 def part_of_sheet(original: Sheet, layout: Layout, reading: Reading) -> Part:
     """Raises NoTable only for a sheet that holds none of the layout's rows."""
-    if layout.role == "bars" and any(marks <= set(original.cells) for marks in _OUTPUTS):
+    written = set(original.cells.columns.tolist())
+    if layout.role == "bars" and any(marks <= written for marks in _OUTPUTS):
         raise NoTable(f"{original.name} holds scores or orders, not bars.")
     sheet, notes = lengthened(original, reading, layout.cell) if layout.cell else (original, [])
     named = {} if sheet is not original else reading.named  # a wide table has been given our names
-    header = list(sheet.cells.columns)
+    header = sheet.cells.columns.tolist()
     wanted = (*layout.required, *layout.optional)
     found = _find_columns(sheet, layout, named)
     if (
@@ -104,7 +105,7 @@ def part_of_sheet(original: Sheet, layout: Layout, reading: Reading) -> Part:
 
 def _find_columns(sheet: Sheet, layout: Layout, named: dict[str, str]) -> dict[str, int]:
     """A user's own column may be a price or the volume too, but declares no corporate action."""
-    header = list(sheet.cells.columns)
+    header = sheet.cells.columns.tolist()
     own = {OWN + name: name for name in layout.own}
     features = columns.find_columns(sheet.name, header, own, own)
     found = columns.find_columns(sheet.name, header, (*layout.required, *layout.optional), named)

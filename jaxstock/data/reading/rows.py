@@ -61,14 +61,14 @@ def _unusual(
     if not layout.is_dated:  # another header may have its columns in any order
         own_names = {plain(name) for part in parts for name in part.sheet.cells.columns}
         text = cells.select_dtypes("str")
-        distinct_words = text.stack().dropna().unique()
-        unusual |= text.isin(list(filter(is_known, distinct_words))).sum(axis=1) > 1
-        unusual |= text.isin([w for w in distinct_words if plain(w) in own_names]).any(axis=1)
+        words = text.stack().dropna().unique()
+        unusual |= text.isin(list(filter(is_known, words))).sum(axis=1) > 1
+        unusual |= text.isin([word for word in words if plain(word) in own_names]).any(axis=1)
     if key.dtype == "str":
         headers, distinct = {part.headers[name] for part in parts}, pd.Series(key.unique())
         undated = ~distinct.str.contains(r"\p{Nd}") & layout.is_dated
-        if len(words := distinct[undated | distinct.isin(headers)]):
-            unusual |= key.isin(words)
+        if len(odd := distinct[undated | distinct.isin(headers)]):
+            unusual |= key.isin(odd)
     return unusual.to_numpy()
 
 
@@ -101,7 +101,9 @@ def _kinds(
     # A row that starts with free text and is cut off looks like a footnote, which therefore needs
     # a gap above it. Without dates, a heading such as `Short positions` may change what follows.
     starts_with_text = 0 not in keys and not is_unnamed(sheet.cells.columns[0])
-    no_footnotes_until = last_row + 1 if starts_with_text else 0 if layout.is_dated else last_row
+    no_footnotes_until = 0 if layout.is_dated else last_row
+    if starts_with_text:
+        no_footnotes_until = last_row + 1
     for number, row in rows.items():
         cells, is_ragged = remarks.filled(row), number in sheet.ragged
         follows_header = kinds.get(number - 1) == "header"

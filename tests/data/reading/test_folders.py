@@ -117,8 +117,8 @@ def test_an_own_feature_leaves_the_market_its_column_and_declares_nothing(folder
 
 
 def test_digits_of_other_scripts(folder):
-    bars = jaxstock.read_bars(folder({"AAA.csv": "date,close\n٢٠٢٤-٠١-٠٢,١٢٫٥\n2024-01-03,۱۳\n"}))
-    assert list(bars["close"]) == [12.5, 13] and bars["date"][0] == pd.Timestamp("2024-01-02")
+    bars = jaxstock.read_bars(folder({"AAA.csv": "date,close\n٢٠٢٤-٠١-٠٢,۱۲\n2024-01-03,௧௩\n"}))
+    assert list(bars["close"]) == [12, 13] and bars["date"][0] == pd.Timestamp("2024-01-02")
 
 
 @pytest.mark.parametrize("between", ["", ",Last Price,Volume,Last Price,Volume\n"])
