@@ -15,9 +15,9 @@ log = logging.getLogger(__name__)
 
 # The share of stocks whose bars may end on one day. Real markets lose up to 7%, and one in which
 # suspensions are common loses more: 18% of the CSI300 on 2015-07-08.
-_MAY_STOP, _MAY_BE_SUSPENDED = 0.1, 0.2
+_MAY_STOP, MAY_BE_SUSPENDED = 0.1, 0.2
 _COMMON_SUSPENSIONS = 0.02  # of the past year's stock-days
-_FEW = 2  # stocks, which may stop however small the market is
+FEW = 2  # stocks, which may stop however small the market is
 # The median stock's volume against its usual one. Half days in New York have 0.22 to 0.65.
 _PARTIAL, _QUIET = 0.15, 0.6
 
@@ -51,18 +51,18 @@ def require_bars_of_all(market: Market, universe: Mask) -> None:
     days_behind = market.traded[::-1, missing].argmax(0)
     suspends = _suspended_share(market, universe) > _COMMON_SUSPENSIONS
     stopped = np.bincount(days_behind).max() if suspends else missing.sum()
-    allowed = (_MAY_BE_SUSPENDED if suspends else _MAY_STOP) * expected.sum()
+    allowed = (MAY_BE_SUSPENDED if suspends else _MAY_STOP) * expected.sum()
     tickers = market.tickers[missing][days_behind.argsort(kind="stable")]
     fact = (
         f"{missing.sum()} of {expected.sum()} stocks that traded in the last month have no bar for "
         f"{market.dates[-1]:%Y-%m-%d}"
     )
     require(
-        stopped <= max(allowed, _FEW),
+        stopped <= max(allowed, FEW),
         f"{market.source}: the newest session is half-updated. {fact}: {named(tickers)}. Update "
         "their bars, or remove the stocks if they no longer trade.",
     )
-    note = f"{fact}, and are left out as suspended or delisted: {named(tickers)}."
+    note = f"{fact}, and count as suspended or delisted: {named(tickers)}."
     routine = suspends and stopped <= allowed / 4
     log.warning(note if routine else caution(note))
 
@@ -95,7 +95,7 @@ def require_finished_bars(market: Market, universe: Mask) -> None:
                 "fetch them again after the close."
             )
         )
-    elif len(partial) > max(_MAY_STOP * len(shares), _FEW):
+    elif len(partial) > max(_MAY_STOP * len(shares), FEW):
         log.warning(
             caution(
                 f"The last bars of {len(partial)} stocks may be partial: {named(partial)}. They "

@@ -1,7 +1,5 @@
 """Scores from a ranking's run folder."""
 
-import logging
-
 import numpy as np
 import pandas as pd
 
@@ -14,12 +12,12 @@ from jaxstock.data.reading.dates import Date
 from jaxstock.data.relations import sector_edges, sector_names
 from jaxstock.data.risk import RISK_LOOKBACK
 from jaxstock.errors import require
+from jaxstock.study.completeness import require_finished_bars
 from jaxstock.study.ranking import score_table
 from jaxstock.study.risk import forecast_risk
 from jaxstock.study.saved import Saved, find_day
+from jaxstock.study.screening import Needs, stocks_to_leave_out
 from jaxstock.training.ranking import score_runs
-
-log = logging.getLogger(__name__)
 
 
 def predict_ranking(
@@ -31,18 +29,27 @@ def predict_ranking(
         settings.data.lookback + settings.model.context, RISK_LOOKBACK * settings.risk.enabled
     )
     phase = saved.phase_for(market.dates[day], market, day + 1, lookback, replay=date is not None)
-    if (
-        settings.data.members_only
-        and saved.manifest["data"]["membership"]
-        and market.members is None
-    ):
-        log.warning("This run ranked index members. With no membership, all stocks are ranked.")
+    checkpoints = saved.checkpoints(phase, Fitted)
+    seen = market.days(0, day + 1)
+    universe = seen.universe(settings.data.members_only)
+    require(universe[-1].any(), f"{market.source}: no member traded on {seen.dates[-1]:%Y-%m-%d}.")
+    if day == len(market.dates) - 1:
+        require_finished_bars(market, universe)
+    needs = Needs(
+        lookback,
+        feature_days=settings.model.context + 1,
+        headlines=False,
+        wanted=universe[-1],
+        trained=checkpoints[0].fitted.trainable,
+        phase=phase,
+        replay=date is not None,
+    )
+    left_out = stocks_to_leave_out(saved, seen, needs)
 
     # Twice the lookback lets the exponential averages forget where they started.
     start = max(day + 1 - days - 2 * lookback, 0)
     recent = market.days(start, day + 1)
     wanted = range(len(recent.dates))[-days:]
-    checkpoints = saved.checkpoints(phase, Fitted)
     fitted = _align(saved, settings, checkpoints[0].fitted, market)
     runs = [(trained.weights, fitted, wanted) for trained, _ in checkpoints]
     columns = {
@@ -53,10 +60,7 @@ def predict_ranking(
     if settings.risk.enabled:
         columns |= forecast_risk(saved, market, phase, range(day + 1)[-days:])
     table = score_table(recent, wanted, phase, columns)
-    require(
-        (table["date"] == market.dates[day]).any(),
-        f"{market.source}: no member traded on {market.dates[day]:%Y-%m-%d}.",
-    )
+    table = table[~table["ticker"].isin(market.tickers[left_out])]
     return table.sort_values(["date", "score"], ascending=False, kind="stable", ignore_index=True)
 
 

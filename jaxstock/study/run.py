@@ -24,11 +24,12 @@ from jaxstock.data.reading.dates import Date
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.simulator import simulate
-from jaxstock.errors import require
+from jaxstock.errors import caution, require
 from jaxstock.evaluation.backtest import BacktestSettings
+from jaxstock.study.completeness import require_no_later_bars
 from jaxstock.study.ranking import RankingStudy
 from jaxstock.study.ranking_prediction import predict_ranking
-from jaxstock.study.saved import Saved
+from jaxstock.study.saved import Saved, require_adjusted_as_trained
 from jaxstock.study.volume import VolumeStudy
 from jaxstock.study.volume_prediction import predict_volume
 from jaxstock.study.walk_forward import Study
@@ -185,13 +186,17 @@ class Run:
         """`predict` on a market that is loaded already. A ranking may cover several `days`."""
         settings = self._saved.settings
         self._saved.require_like_training(market)
+        require_adjusted_as_trained(self._saved, market)
+        if date is None:
+            require_no_later_bars(market)
         if self.manifest.get("model_code") and settings.model_code not in (
             None,
             self.manifest["model_code"],
         ):
-            log.warning("Your model's code has changed since this run was trained with it.")
+            log.warning(caution("Your model's code has changed since this run was trained."))
         if self.manifest["data"]["simulated"]:
-            log.warning("This run was trained on a simulated market.")
+            note = "This run was trained on a simulated market."
+            log.warning(note if market.simulated else caution(note))
         if isinstance(settings, VolumeStudySettings):
             return predict_volume(self._saved, settings, market, date)
         assert isinstance(settings, RankingSettings)

@@ -1,6 +1,7 @@
 """What predicting needs from a finished run folder, whatever its task."""
 
 import logging
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,13 +9,20 @@ import pandas as pd
 from jaxtyping import Int
 
 from jaxstock.config import Settings
-from jaxstock.data.loading import locate
-from jaxstock.data.market import Market
+from jaxstock.data.features import QUARTER
+from jaxstock.data.market import Market, locate
 from jaxstock.data.reading.dates import Date, parse_date
-from jaxstock.errors import require
+from jaxstock.errors import CAUTION, caution, require
+from jaxstock.study.completeness import named
+from jaxstock.study.coverage import bar_minutes
 from jaxstock.training.run_folder import Checkpoint, RunFolder
 
 log = logging.getLogger(__name__)
+
+# How the notes on loading begin, which the manifests of every format keep.
+_UNADJUSTED, _NO_OPENS = "There is no adj_close", "The bars have no opens"
+_LEAST_DIVIDEND = 0.003  # of the price: more than rounding explains
+_MAY_DIFFER = 0.05  # of the stocks, since vendors correct prices
 
 
 class Saved(NamedTuple):
@@ -52,8 +60,10 @@ class Saved(NamedTuple):
         months = self.settings.phases.test_months
         if date >= start + pd.DateOffset(months=months):
             log.warning(
-                f"The model is stale: it learned from days up to {phase['train'][1]}, and the "
-                f"study used each model for {months} months only. Train again on the new data."
+                caution(
+                    f"The model is stale: it learned from days up to {phase['train'][1]}, and the "
+                    f"study used each model for {months} months only. Train again on the new data."
+                )
             )
         return int(phase["phase"])
 
@@ -65,20 +75,31 @@ class Saved(NamedTuple):
             f"This run was trained on {'intraday' if trained_on['intraday'] else 'daily'} bars, "
             f"and {market.source} holds the other kind.",
         )
-        for has, part, name in (
-            (market.has_volumes, "volumes", "volume"),
-            (market.has_ranges, "ranges", "high and low"),
+        had_opens = trained_on.get("opens", not _noted(trained_on["notes"], _NO_OPENS))
+        for has, had, name in (
+            (market.has_volumes, trained_on["volumes"], "volume"),
+            (market.has_ranges, trained_on["ranges"], "high and low"),
+            (market.has_opens, had_opens, "open"),
         ):
             require(
-                has or not trained_on[part],
+                has or not had,
                 f"This run was trained with the {name} of each bar, which {market.source} lacks.",
+            )
+        # Volume is summed into slots, whereas a ranking's realised variation is that of the bars.
+        if self.manifest["task"] == "ranking" and (minutes := trained_on.get("bar_minutes")):
+            require(
+                bar_minutes(market) == minutes,
+                f"This run was trained on bars of {minutes:g} minutes, and those of "
+                f"{market.source} have {bar_minutes(market):g}.",
             )
         years = (
             pd.Timestamp(phase["test"][0]) - pd.Timestamp(trained_on["dates"][0])
         ).days / 365.25
         expected = phase["days_before_test"] / years
+        # By the usual step between bars, which a gap in the data does not change.
+        steps = np.sort(np.diff(market.dates.to_numpy("M8[D]")).astype(int))
         require(
-            len(market.dates) < 20 or 0.5 < market.periods_per_year / expected < 2,
+            len(steps) < 20 or 0.5 < 365.25 / steps[: -len(steps) // 20].mean() / expected < 2,
             f"This run was trained on {expected:.0f} bars a year, and {market.source} has "
             f"{market.periods_per_year:.0f}.",
         )
@@ -88,10 +109,35 @@ class Saved(NamedTuple):
 
     def known_stocks(self, market: Market) -> Int[np.ndarray, " stock"]:
         """Each of the market's stocks on the run's own stock axis, or -1."""
-        known = locate(pd.Index(self.manifest["data"]["tickers"]), market.tickers)
-        if len(new := market.tickers[known < 0]):
-            log.warning("%d tickers, such as %s, are new to this run.", len(new), new[0])
-        return known
+        return locate(pd.Index(self.manifest["data"]["tickers"]), market.tickers)
+
+
+def require_adjusted_as_trained(saved: Saved, market: Market) -> None:
+    """Closes without adj_close may be adjusted already, which the study's own returns show."""
+    if _noted(saved.manifest["data"]["notes"], _UNADJUSTED) or not _noted(
+        market.notes, _UNADJUSTED
+    ):
+        return
+    fact = f"This run was trained with adj_close, which {market.source} lacks"
+    differences = pd.DataFrame()
+    if saved.manifest["task"] == "ranking" and saved.manifest["format_version"] > 1:
+        outcomes = saved.folder.read_table("outcomes.parquet")
+        studied = outcomes.pivot(index="date", columns="ticker", values="close")
+        given = pd.DataFrame(np.where(market.traded, market.close, np.nan), market.dates)
+        ratios = given.set_axis(market.tickers, axis=1) / studied
+        differences = np.log(ratios).diff().abs().dropna(how="all").dropna(how="all", axis=1)
+    moved = differences.columns[(differences > _LEAST_DIVIDEND).any()]
+    require(
+        len(moved) <= _MAY_DIFFER * len(differences.columns),
+        f"{fact}, and its closes are not adjusted: the returns of {named(moved)} differ from the "
+        "study's. Give adj_close.",
+    )
+    if len(differences) < QUARTER:
+        log.warning(caution(f"{fact}. Unless its closes are adjusted, the forecasts are wrong."))
+
+
+def _noted(notes: Sequence[str], start: str) -> bool:
+    return any(note.removeprefix(CAUTION).startswith(start) for note in notes)
 
 
 def find_day(dates: pd.DatetimeIndex, date: Date, source: str) -> int:

@@ -13,10 +13,14 @@ from jaxstock.data.reading.dates import Date, parse_date
 from jaxstock.data.volume.features import CONTEXT_LOOKBACK
 from jaxstock.data.volume.fitted import VolumeFitted
 from jaxstock.data.volume.graph import moved_graph
-from jaxstock.data.volume.panel import Targets, build_targets
-from jaxstock.errors import require
+from jaxstock.data.volume.panel import Targets, build_targets, member_mask
+from jaxstock.errors import caution, require
+from jaxstock.study.completeness import require_finished_bars
 from jaxstock.study.forecasting import Forecasting
+from jaxstock.study.history import Stocks
+from jaxstock.study.missing_news import check_last_night
 from jaxstock.study.saved import Saved, find_day
+from jaxstock.study.screening import Needs, stocks_to_leave_out
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +30,6 @@ def predict_volume(
 ) -> pd.DataFrame:
     if not saved.manifest["data"]["headlines"]:
         market = dataclasses.replace(market, news=None)
-    elif market.news is None and settings.model.reads_news:
-        log.warning("This run was trained with news. None was given, so no stock has any.")
     shortest = 2 * settings.volume.window + 1
     longest = max(shortest, CONTEXT_LOOKBACK)
     lookback = longest if settings.model.reads_context else shortest
@@ -38,9 +40,32 @@ def predict_volume(
 
     day, within = _targets_of(targets, market, date)
     phase = saved.phase_for(targets.slots.dates[day], market, day, lookback, replay=True)
-    _warn_of_open_windows(settings, market, targets, within)
+    target_date = targets.slots.dates[day]
+    require(
+        member_mask(market, settings.volume)[min(day, len(market.dates) - 1)].any(),
+        f"No stock is a member on {target_date:%Y-%m-%d}. Check the membership's end dates.",
+    )
     checkpoints = saved.checkpoints(phase, VolumeFitted)
     fitted, known = checkpoints[0].fitted, saved.known_stocks(market)
+    if day == len(market.dates):
+        require_finished_bars(market, market.universe(settings.volume.members_only))
+    reads_news = bool(saved.manifest["data"]["headlines"]) and settings.model.reads_news
+    if reads_news:
+        check_last_night(saved, settings, market, targets, within)
+    reads_today = settings.volume.within_day and market.intraday is not None
+    seen = market.days(0, day + reads_today)
+    needs = Needs(
+        lookback,
+        feature_days=1 + (len(seen.dates) > day),
+        headlines=reads_news and settings.model.reads_context,
+        wanted=_wanted(market, settings, targets, day, within),
+        trained=fitted.embedding_of >= 0,
+        phase=phase,
+        replay=date is not None,
+    )
+    left_out = stocks_to_leave_out(saved, seen, needs)
+    _warn_of_open_bars(targets, within)
+
     forecasting = Forecasting(settings, market, targets, len(fitted.embedding_of))
     fitted = fitted._replace(
         graph=moved_graph(fitted.graph, known),
@@ -52,7 +77,8 @@ def predict_volume(
     # The final fit has no days left to validate on, so it takes the last phase's.
     smearing = [row["smearing"] for row in saved.metrics["validation"] if row["phase"] <= phase][-1]
     table = forecasting.table(forecasts.ensemble, fitted, within, phase)
-    require(len(table), f"{targets.slots.dates[day]:%Y-%m-%d} has none of the volume.slots.")
+    require(len(table), f"{target_date:%Y-%m-%d} has none of the volume.slots.")
+    table = table[~table["ticker"].isin(market.tickers[left_out])].reset_index(drop=True)
     return forecasting.published(table, smearing)
 
 
@@ -68,20 +94,22 @@ def _targets_of(targets: Targets, market: Market, date: Date | None) -> tuple[in
     return day, range(first, targets.of_days(range(day, day + 1)).stop)
 
 
-def _warn_of_open_windows(
-    settings: VolumeStudySettings, market: Market, targets: Targets, within: range
-) -> None:
-    cutoff, slots = pd.Timestamp(targets.cutoffs[within].max()), targets.slots
-    if market.news is not None and settings.model.reads_news:
-        newest = market.news["stamp"].max()
-        if newest + pd.Timedelta(hours=settings.news.delay_hours) < cutoff:
-            log.warning(
-                "The news window has not closed yet, as far as the data shows: it runs to "
-                f"{cutoff:%Y-%m-%d %H:%M}, and the last headline is from {newest:%Y-%m-%d %H:%M}. "
-                "To forecast earlier than that, train with an earlier news.cutoff."
-            )
-    if (slots.exists & ~slots.finished & (slots.ends <= cutoff.to_datetime64())).any():
+def _wanted(
+    market: Market, settings: VolumeStudySettings, targets: Targets, day: int, within: range
+) -> Stocks:
+    """The stocks that get a forecast, and those that would if their bars had volume and slots."""
+    members = member_mask(market, settings.volume)[min(day, len(market.dates) - 1)]
+    present = targets.panel.present[within, : len(market.tickers)].any(0)
+    return present | (members & market.traded[day - 1])
+
+
+def _warn_of_open_bars(targets: Targets, within: range) -> None:
+    slots = targets.slots
+    if (slots.exists & ~slots.finished & (slots.ends <= targets.cutoffs[within].max())).any():
         log.warning(
-            "A bar that this forecast would read is not over yet, so an earlier one stands in. "
-            "To forecast all slots at once, train with news.cutoff at or before the day's open."
+            caution(
+                "This run reads the day's earlier bars, and one that a later slot would read is "
+                "not over yet, so an older one stands in. To forecast the whole day at once, "
+                "train with volume.within_day=False."
+            )
         )

@@ -15,6 +15,7 @@ from jaxstock.config import Settings
 from jaxstock.data.market import Market
 from jaxstock.data.phases import Phase, final_phase, make_phases
 from jaxstock.evaluation.summary import without_nan
+from jaxstock.study.coverage import COVERAGE_FILE, bar_minutes, coverage_table, suspended_share
 from jaxstock.training import hosts
 from jaxstock.training.meter import Meter
 from jaxstock.training.run_folder import Checkpoint, RunFolder
@@ -168,8 +169,11 @@ class Study(Fits):
                 "fingerprint": market.fingerprint(),
                 "dates": dates(range(len(market.dates))),
                 "intraday": market.intraday is not None,
+                "bar_minutes": bar_minutes(market),
+                "opens": market.has_opens,
                 "ranges": market.has_ranges,
                 "volumes": market.has_volumes,
+                "suspended": suspended_share(market.traded),
                 "membership": market.members is not None,
                 "headlines": 0 if market.news is None else len(market.news),
                 "notes": self.notes,
@@ -196,6 +200,9 @@ class Study(Fits):
             for at, stage in enumerate(self.stages)
         ]
         predictions, metrics, exhibits = self.evaluate(*saved)
+        with hosts.together():
+            if hosts.is_leader():
+                folder.write_table(COVERAGE_FILE, coverage_table(self.market, self.settings))
         training = [
             {"phase": phase.number, "seed": seed, "kept_epoch": int(trained.weights.epoch)}
             | {name: values.tolist() for name, values in trained.history.items()}

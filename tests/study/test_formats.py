@@ -47,3 +47,18 @@ def test_format_1_is_compared_with_its_data_or_beside_a_later_format(preset, met
         jaxstock.compare([old])
     for result in (jaxstock.compare([old], data=MARKET), jaxstock.compare([old, new])):
         assert result.table[metric][0] == pytest.approx(old.metrics[metric], rel=1e-4)
+
+
+@both_tasks
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_folder_without_a_record_of_its_data_still_finds_what_is_missing(preset, version):
+    run = jaxstock.load_run(HERE / f"format_{version}" / preset)
+    bars = pd.read_csv(MARKET / "bars.csv")
+    faulty = {
+        "has a gap": bars[~bars["date"].between("2024-12-16", "2024-12-20")],
+        "stocks are missing": bars[bars["ticker"] < "SIM0003"],
+        "trained with the open": bars.drop(columns="open"),
+    }
+    for message, table in faulty.items():
+        with pytest.raises(jaxstock.InputError, match=message):
+            run.predict(table, "2024-12-31", news=MARKET / "news.csv")

@@ -1,0 +1,133 @@
+"""Telling missing bars, volumes and features from suspensions, new listings and usual blanks."""
+
+import logging
+
+import numpy as np
+import pandas as pd
+
+from jaxstock.data.features import QUARTER, YEAR
+from jaxstock.data.market import Market, Mask, trades_again
+from jaxstock.data.streaks import longest_gaps, streak_lengths, streak_totals
+from jaxstock.errors import InputError, require
+from jaxstock.study.completeness import FEW, MAY_BE_SUSPENDED, named
+from jaxstock.study.coverage import session_percent
+from jaxstock.study.history import History, Stocks, weight
+
+log = logging.getLogger(__name__)
+
+# The weight of lacking days beyond which a forecast is no longer the one on full data. On the
+# NSE, gaps of 0.11 or less left a rank correlation of 0.985 or more, and those of 0.19 to 0.37
+# left 0.93 to 0.99. It is one bar of the last seven, or three months at the start of the history.
+MATERIAL = 0.15
+_LONG_GAP = 40  # bars. On days of the study that its folder does not record, shorter ones pass.
+_SPARE_PERCENT = 5  # of a session: one bar of five minutes may be missing, and not one of thirty
+_ALWAYS_FILLED = 0.95
+_LEAST_STOCKS = 5  # fewer may all close at their open by chance
+
+
+def require_no_gap(history: History) -> None:
+    if weight(~history.given) > MATERIAL:
+        raise InputError(
+            f"{history.market.source} has a gap: it has no bars {history.span(~history.given)}, "
+            "which this forecast reads. Add them. If the market was closed, train again."
+        )
+
+
+def require_last_opens(market: Market) -> None:
+    """A blank open is read as the close, so a day without opens looks like one without moves."""
+    flat = (market.open[-2:] == market.close[-2:])[:, market.traded[-1]]
+    require(
+        flat.shape[1] < _LEAST_STOCKS or not flat[-1].all() or flat[0].all(),
+        f"{market.source}: the bars of {market.dates[-1]:%Y-%m-%d} have no opens, and this run was "
+        "trained with them. Fetch the whole bars.",
+    )
+
+
+def lacking_bars(history: History, wanted: Stocks, listed_by: pd.Series) -> Mask:
+    """Days without the bar that the study had, or that a stock has seldom gone without.
+
+    `listed_by` has a date by which each of the run's stocks is known to have traded, or NaT.
+    """
+    market, coverage = history.market, history.coverage
+    absent = ~history.of_data(market.traded)
+    lacking = absent & (history.of_study(coverage.bars) > 0)
+    recorded = history.dates.isin(coverage.bars.index)[:, None]
+    later = history.later[:, None]
+
+    begun = history.dates.to_numpy()[:, None] >= market.dates.to_numpy()[market.traded.argmax(0)]
+    listed = history.dates.to_numpy()[:, None] >= listed_by.reindex(history.known).to_numpy()
+    lacking |= ~begun & listed & ~recorded
+
+    gaps = absent & begun
+    habitual = history.by_stock(longest_gaps(coverage.bars.to_numpy() > 0))
+    unusual = ~recorded & (streak_lengths(gaps) > np.where(later, habitual, _LONG_GAP))
+    if coverage.suspends:
+        real = unusual & ~_begin_together(gaps, wanted)
+        unusual &= ~real
+        if len(resumed := market.tickers[wanted & (weight(real) > MATERIAL)]):
+            log.warning(
+                f"{len(resumed)} stocks have gaps that count as suspensions, since the study's "
+                f"data had many: {named(resumed, 50)}."
+            )
+    return (lacking | unusual) & history.given[:, None]
+
+
+def lacking_slots(history: History) -> Mask:
+    """Days on which a stock has fewer intraday bars than the study had, or than it usually has."""
+    percent = history.of_data(session_percent(history.market)).astype(float)
+    percent[percent == 0] = np.nan
+    if history.coverage.volumes is None:  # an older folder, which does not count the bars
+        least, most = pd.DataFrame(percent).quantile([0.25, 0.75]).to_numpy()
+        expected = np.where(least == most, least, 0)
+    else:
+        recent = history.coverage.bars.tail(QUARTER)
+        least = history.by_stock(recent.where(recent > 0).min().fillna(0).to_numpy())
+        expected = np.where(history.later[:, None], least, history.of_study(history.coverage.bars))
+    return percent < expected - _SPARE_PERCENT
+
+
+def lacking_volumes(history: History) -> Mask:
+    """Days with a price and no volume, unless the study had none for that stock either."""
+    blank = history.of_data(np.isnan(history.market.volume))
+    if (volumes := history.coverage.volumes) is None:
+        return blank
+    excused = (history.coverage.bars > 0) & ~volumes
+    still_excused = history.by_stock(excused.tail(QUARTER).any().to_numpy())
+    return blank & ~np.where(history.later[:, None], still_excused, history.of_study(excused))
+
+
+def lacking_feature(history: History, name: str, days: int, replay: bool) -> Mask:
+    """The last `days` on which a user's feature is blank, where it was filled or always is."""
+    market, coverage = history.market, history.coverage
+    filled, traded = ~np.isnan(market.features[name]), market.traded
+    blank = history.of_data((traded & ~filled)[-days:])
+    if coverage.features is None:  # an older folder, so the data must show what is usual
+        seen = pd.DataFrame(filled).tail(2 * YEAR)
+        shares = seen.where(traded[-2 * YEAR :]).astype(float)
+        always = shares.rolling(QUARTER, min_periods=QUARTER // 3).mean().max().to_numpy()
+        expected = np.broadcast_to((always >= _ALWAYS_FILLED) & (not replay), blank.shape)
+    else:
+        seen = coverage.features[name]
+        shares = seen.where(coverage.bars > 0).tail(YEAR).astype(float)
+        always = history.by_stock(shares.mean().to_numpy()) >= _ALWAYS_FILLED
+        # The study's own newest days may have been blank, which only a replay should repeat.
+        newest = history.later | (not replay and np.arange(len(blank)) == len(blank) - 1)
+        expected = history.of_study(seen) | (newest[:, None] & always)
+
+    # A feature that is mostly blank, as one of results is, shows its absence only over time.
+    [longest] = longest_gaps(seen.to_numpy().any(1, keepdims=True))
+    days_blank = (~trades_again(filled.any(1))).sum()
+    require(
+        replay or days_blank <= 2 * longest,
+        f"{market.source}: {name} is blank for every stock from "
+        f"{market.dates[-max(days_blank, 1)]:%Y-%m-%d} on, and this run was trained with it. "
+        "Bring it up to date.",
+    )
+    return blank & expected
+
+
+def _begin_together(gaps: Mask, wanted: Stocks) -> Mask:
+    """The gaps that begin on a day when more of the stocks stop than suspensions explain."""
+    begins = gaps[1:] & ~gaps[:-1]
+    crowded = begins[:, wanted].sum(1) > max(MAY_BE_SUSPENDED * wanted.sum(), FEW)
+    return streak_totals(gaps, np.pad(begins & crowded[:, None], ((1, 0), (0, 0)))) > 0
