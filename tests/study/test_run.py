@@ -122,7 +122,7 @@ def test_nothing_else_is_overwritten(run, copy, retrain, simulation, tmp_path):
 
 def test_a_diverged_study_writes_no_scores(retrain, tmp_path):
     with pytest.raises(jaxstock.TrainingError, match="not finite"):
-        retrain(tmp_path, learning_rate=1e30)
+        retrain(tmp_path, learning_rate=1e18)
     assert not {"predictions.parquet", "metrics.json"} & {path.name for path in tmp_path.iterdir()}
     assert np.isfinite(retrain(tmp_path).predictions["score"]).all()
 
