@@ -156,6 +156,14 @@ def test_a_holding_without_a_score(bars, caplog):
     assert "T00 have no score" in warnings(caplog)
 
 
+def test_a_holding_that_a_run_leaves_out_is_not_sold(run, simulation, caplog):
+    bars = simulation.bars
+    bars = bars[(bars["ticker"] != "SIM0000") | (bars["date"] > "2024-12-10")]
+    orders = jaxstock.trade(run, bars, {"SIM0000": 100}, cash=1e6, overrides=TWO)
+    assert len(orders) == 1 and orders["ticker"][0] != "SIM0000"
+    assert "SIM0000 could not be scored" in warnings(caplog)
+
+
 def test_no_account_is_overdrawn(bars, random):
     for _ in range(8):
         halted, *others = random.choice(TICKERS, 5, replace=False)
