@@ -3,7 +3,7 @@
 This is adaptive conformal inference (Gibbs and Candès, 2021) on the quantiles' distances. Each
 quantile keeps a running sum of its breaches in excess of its level, and its stretch grows with that
 sum without limit. So the sum stays bounded, and the breach rate tends to the level whatever the
-model or the market.
+model or the market. Breaches also come in runs, so recent ones widen their tail for a few weeks.
 """
 
 from collections.abc import Mapping
@@ -21,11 +21,15 @@ Stocks = Float[np.ndarray, " stock"]
 _LEVELS = np.array(list(QUANTILES.values()))
 _BREACH_RATES = np.minimum(_LEVELS, 1 - _LEVELS)
 _OUTWARDS = np.sign(_LEVELS - 0.5)
+_INNER = [1, 1, 2, 2]  # q05 or q95, for each quantile's own tail
 
-# What a day on which every stock breaches adds to the log of each stretch, at a horizon of a week.
-_RATES, _WEEK = np.array([0.3, 0.05, 0.05, 0.3]), 5
-_KNEE = 1 / 3  # past this a log stretch grows ever more slowly, or one crash would set it for years
-_REFLEX = 0.15  # the newest breaches also widen both tails for one day, since volatility clusters
+# What a unit of each part of the state adds to the log of each stretch, at a horizon of a week.
+_PER_EXCESS = np.array([0.24, 0.04, 0.02, 0.12])
+_PER_RECENT = np.array([1.5, 1.5, 1, 1])
+_WEEK = 5
+_FADING = 0.5 ** (1 / 12)  # a half-life of 12 days
+# Past this log stretch the sum counts for ever less, or one crash would set it for years.
+_KNEE = np.array([0.5, 0.2, 0.2, 0.5])
 _BLUR = 0.01  # of the central 90%: how near to a quantile an outcome counts as part of a breach
 _LARGEST_LOG_RETURN = 10  # keeps a forecast finite and above -100% in single precision
 
@@ -35,10 +39,12 @@ class Calibration(NamedTuple):
 
     stretch: Float[np.ndarray, "day quantile"]
     excess: Float[np.ndarray, "day quantile"]  # the sum of daily breach rates, less the level's
+    recent: Float[np.ndarray, "day quantile"]  # their exponential average
 
     @classmethod
     def neutral(cls, days: int) -> "Calibration":
-        return cls(np.ones((days, len(QUANTILES))), np.zeros((days, len(QUANTILES))))
+        shape = days, len(QUANTILES)
+        return cls(np.ones(shape), np.zeros(shape), np.zeros(shape))
 
 
 def adapt(
@@ -49,19 +55,21 @@ def adapt(
     `outcomes` are the returns that the uncalibrated `forecasts` speak of. A day reads only those
     of `horizon` days before it, which end at its own close.
     """
-    stretch, excess = Calibration.neutral(len(outcomes))
+    stretch, excess, recent = Calibration.neutral(len(outcomes))
     first = len(opening.stretch)
-    stretch[:first], excess[:first] = opening
+    stretch[:first], excess[:first], recent[:first] = opening
     # Outcomes that overlap for longer say the same thing more often.
-    rates = _RATES * np.sqrt(_WEEK / max(horizon, _WEEK))
+    pace = np.sqrt(_WEEK / max(horizon, _WEEK))
     for day in range(first, len(outcomes)):
         made = day - horizon
         published = _stretched({name: forecasts[name][made] for name in QUANTILES}, stretch[made])
         newest = _excess_breaches(published, outcomes[made])
         excess[day] = excess[day - 1] + newest
-        lasting = _KNEE * np.arcsinh(rates * excess[day] / _KNEE)
-        stretch[day] = np.exp(lasting + _REFLEX * newest[1:3].sum())
-    return Calibration(stretch, excess)
+        recent[day] = _FADING * recent[day - 1] + (1 - _FADING) * newest
+        lasting = _KNEE * np.arcsinh(pace * _PER_EXCESS * excess[day] / _KNEE)
+        passing = pace * _PER_RECENT * recent[day, _INNER]
+        stretch[day] = np.exp(lasting + passing)
+    return Calibration(stretch, excess, recent)
 
 
 def calibrated(

@@ -200,6 +200,7 @@ def _as_of(table: pd.DataFrame, dates: pd.DatetimeIndex) -> Calibration:
     return Calibration(
         rows.filter(like="stretch").fillna(1).to_numpy(),
         rows.filter(like="excess").fillna(0).to_numpy(),
+        rows.filter(like="recent").fillna(0).to_numpy(),
     )
 
 
