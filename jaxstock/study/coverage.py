@@ -63,8 +63,9 @@ def read_coverage(folder: RunFolder, manifest: dict[str, Any], date: pd.Timestam
 
 def _of_results(folder: RunFolder, manifest: dict[str, Any], date: pd.Timestamp) -> Coverage:
     """What the predictions and outcomes of a folder without the record show of its test days."""
-    # The eve of the first test day is not among them, and that day stands in.
-    date = max(date, pd.Timestamp(manifest["phases"][0]["test"][0]))
+    predictions = folder.read_table("predictions.parquet")
+    tickers = pd.Index(manifest["data"]["tickers"])
+    dates = pd.DatetimeIndex(predictions["date"].unique()).sort_values()
 
     def marked(rows: pd.DataFrame) -> pd.DataFrame:
         grid = np.zeros((len(dates), len(tickers)), bool)
@@ -72,21 +73,19 @@ def _of_results(folder: RunFolder, manifest: dict[str, Any], date: pd.Timestamp)
         grid[dates.get_indexer(rows["date"]), tickers.get_indexer(rows["ticker"])] = True
         return pd.DataFrame(grid, dates)
 
-    predictions = folder.read_table("predictions.parquet")
-    tickers = pd.Index(manifest["data"]["tickers"])
-    dates = pd.DatetimeIndex(predictions["date"].unique()).sort_values()
-    dates = dates[dates <= date][-KEPT_DAYS:]
-    universe = marked(predictions)
+    universe = bars = marked(predictions)
     if manifest["format_version"] > 1:
         outcomes = folder.read_table("outcomes.parquet")
         traded = outcomes["traded"] if "traded" in outcomes else outcomes["surprise"].notna()
         bars = marked(outcomes[traded])
         universe &= bars
-    else:
-        # Only a stock that traded gets a score, whereas a suspended one gets a volume forecast.
-        bars = universe if "score" in predictions else universe[:0]
     suspends = suspended_share(bars.to_numpy()) > _OFTEN_SUSPENDED_IN_TESTS
-    return Coverage(universe, bars.astype(np.uint8), suspends)
+    # A volume forecast for the first test day reads up to its eve, for which that day stands in.
+    kept = dates[dates <= max(date, dates[0])][-KEPT_DAYS:]
+    # Format 1 has forecasts only, and a suspended stock gets one of its volume.
+    shows_bars = manifest["format_version"] > 1 or manifest["task"] == "ranking"
+    shown = kept if shows_bars else kept[:0]
+    return Coverage(universe.loc[kept], bars.loc[shown].astype(np.uint8), suspends)
 
 
 def suspended_share(traded: Mask) -> float:

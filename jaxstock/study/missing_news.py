@@ -1,5 +1,6 @@
 """Telling missing headlines from quiet days."""
 
+import dataclasses
 import logging
 
 import numpy as np
@@ -11,6 +12,7 @@ from jaxstock.data.features import MONTH, QUARTER
 from jaxstock.data.market import Market, Mask
 from jaxstock.data.streaks import streak_lengths, streak_totals
 from jaxstock.data.volume.panel import Targets
+from jaxstock.data.volume.slots import cutoff_times, make_slots
 from jaxstock.errors import InputError, caution, require
 from jaxstock.study.coverage import daily_headlines
 from jaxstock.study.history import History, weight
@@ -94,9 +96,33 @@ def check_last_night(
         caution(
             "The news window has not closed yet, as far as the data shows: it runs to "
             f"{cutoff:%Y-%m-%d %H:%M}, and the last headline is from {newest:%Y-%m-%d %H:%M}. "
-            "To forecast earlier than that, train with an earlier news.cutoff."
+            "The forecast can change with the headlines still to come. Predict again then, or "
+            "train with an earlier news.cutoff."
         )
     )
+
+
+def with_nights_cut_alike(market: Market, settings: VolumeStudySettings) -> Market:
+    """If the news ends on the evening of the last day, ends each earlier night at that hour too.
+
+    A model compares tonight's count with the usual, and would take a night that has just begun for
+    a quiet one. At 17:00 this cut CGM's changed calls from 16% to 8%, and its bias from 4% to 1%.
+    """
+    if market.news is None or market.sessions is None:
+        return market
+    slots = make_slots(market, market.sessions, settings.volume.slot_minutes)
+    cutoffs = cutoff_times(slots, settings.news.cutoff, within_day=False)[:, 0]
+    stamps = (market.news["stamp"] + pd.Timedelta(hours=settings.news.delay_hours)).to_numpy()
+    hour = stamps.max() - market.dates[-1].to_datetime64()
+    session_over = (slots.finished == slots.exists)[-2].all()
+    if not (session_over and np.timedelta64(0) < hour < np.timedelta64(1, "D")):
+        return market
+    eve = cutoffs.searchsorted(stamps) - 1
+    late = (eve >= 0) & (stamps - slots.dates.to_numpy()[eve] > hour)
+    # A sparse source may have nothing more to come, and its last stamp says little of the time.
+    if (late & (eve >= len(market.dates) - MONTH)).sum() < MONTH * _MARKET_SILENCE:
+        return market
+    return dataclasses.replace(market, news=market.news[~late])
 
 
 def _daily_total(saved: Saved) -> float:

@@ -18,7 +18,7 @@ from jaxstock.errors import caution, require
 from jaxstock.study.completeness import require_finished_bars
 from jaxstock.study.forecasting import Forecasting
 from jaxstock.study.history import Stocks
-from jaxstock.study.missing_news import check_last_night
+from jaxstock.study.missing_news import check_last_night, with_nights_cut_alike
 from jaxstock.study.saved import Saved, find_day
 from jaxstock.study.screening import Needs, stocks_to_leave_out
 
@@ -35,8 +35,12 @@ def predict_volume(
     lookback = longest if settings.model.reads_context else shortest
     # Older days change nothing, and their headlines would take long to read.
     newest = market.dates.searchsorted(parse_date(date)) if date else len(market.dates)
+    is_next_day = newest == len(market.dates)
     market = market.days(max(newest - 2 * longest, 0), newest + 1)
-    targets = build_targets(market, settings.volume, settings.news)
+    reads_news = bool(saved.manifest["data"]["headlines"]) and settings.model.reads_news
+    counts_news = reads_news and settings.model.reads_context
+    read = with_nights_cut_alike(market, settings) if counts_news and is_next_day else market
+    targets = build_targets(read, settings.volume, settings.news)
 
     day, within = _targets_of(targets, market, date)
     phase = saved.phase_for(targets.slots.dates[day], market, day, lookback, replay=True)
@@ -49,7 +53,6 @@ def predict_volume(
     fitted, known = checkpoints[0].fitted, saved.known_stocks(market)
     if day == len(market.dates):
         require_finished_bars(market, market.universe(settings.volume.members_only))
-    reads_news = bool(saved.manifest["data"]["headlines"]) and settings.model.reads_news
     if reads_news:
         check_last_night(saved, settings, market, targets, within)
     reads_today = settings.volume.within_day and market.intraday is not None
@@ -57,7 +60,7 @@ def predict_volume(
     needs = Needs(
         lookback,
         feature_days=1 + (len(seen.dates) > day),
-        headlines=reads_news and settings.model.reads_context,
+        headlines=counts_news,
         wanted=_wanted(market, settings, targets, day, within),
         trained=fitted.embedding_of >= 0,
         phase=phase,

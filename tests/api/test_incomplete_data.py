@@ -9,10 +9,13 @@ import pytest
 
 import jaxstock
 from jaxstock import InputError
+from jaxstock.config import load_settings
 from jaxstock.data.loading import load_market
 from jaxstock.data.streaks import longest_gaps, streak_totals
 from jaxstock.study.completeness import require_whole_session
 from jaxstock.study.coverage import COVERAGE_FILE
+from jaxstock.study.missing_news import with_nights_cut_alike
+from jaxstock.study.run import Inputs
 
 TODAY, STUDY_END = "2024-12-31", "2024-06-28"
 ONE_PHASE = {
@@ -276,6 +279,22 @@ def test_a_stock_without_its_news_is_left_out(volume, bars, news, tickers, date,
     forecasts = volume.predict(bars, date, news=news[news["ticker"] != tickers[4]])
     assert set(tickers) - set(forecasts["ticker"]) == {tickers[4]}
     assert f"{tickers[4]} lacks headlines" in cautions(caplog)
+
+
+def test_a_night_that_has_just_begun_is_compared_with_as_much_of_the_others(
+    recorded_volume, bars, news, caplog
+):
+    settings = load_settings(recorded_volume.config)
+    so_far = news[news["timestamp"] <= f"{TODAY} 20:00"]
+    market = Inputs(bars, news=so_far).market(settings)
+    hours = with_nights_cut_alike(market, settings).news["stamp"].dt.hour
+    assert hours.value_counts().to_dict() == {
+        8: bars["ticker"].nunique(),
+        12: len(bars),
+        20: len(bars),
+    }
+    recorded_volume.forecast(market)
+    assert "has not closed yet" in cautions(caplog)
 
 
 def test_missing_slots(train, hourly, caplog):
