@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 # The weight of lacking days beyond which a forecast is no longer the one on full data. On the
 # NSE, gaps of 0.11 or less left a rank correlation of 0.985 or more, and those of 0.19 to 0.37
-# left 0.93 to 0.99. It is one bar of the last seven, or three months at the start of the history.
+# left 0.93 to 0.99. It is one bar of the last seven, or two months at the start of the history.
 MATERIAL = 0.15
 _LONG_GAP = 40  # bars. On days of the study that its folder does not record, shorter ones pass.
 _SPARE_PERCENT = 5  # of a session: one bar of five minutes may be missing, and not one of thirty

@@ -70,7 +70,7 @@ def lacking_headlines(history: History, saved: Saved) -> Mask:
 def check_last_night(
     saved: Saved, settings: VolumeStudySettings, market: Market, targets: Targets, within: range
 ) -> None:
-    """Refuses news that ends before the last session. Later headlines may be still to come."""
+    """Refuses news that ends before the bars do. Later headlines may be still to come."""
     if market.news is None:
         fact = "This run was trained with news, and none was given"
         # A model that reads one night's headlines alone may well get none from a sparse source.
@@ -83,14 +83,17 @@ def check_last_night(
     cutoff = pd.Timestamp(targets.cutoffs[within].max())
     newest = market.news["stamp"].max()
     due = newest + pd.Timedelta(hours=settings.news.delay_hours)
-    if due >= cutoff:
-        return
     day = within.start // len(targets.chosen)
-    days_behind = (targets.slots.starts[:day, 0] > due).sum()
+    date, data = targets.slots.dates[day], saved.manifest["data"]
+    as_studied = date <= pd.Timestamp(data["dates"][1]) and len(market.news) >= data["headlines"]
+    if due >= cutoff or as_studied:
+        return
+    # Once the target day has bars, its night is over too.
+    days_behind = (market.dates[: day + 1] > due).sum()
     require(
         days_behind * _daily_total(saved) < _MARKET_SILENCE,
-        f"The news ends at {newest:%Y-%m-%d %H:%M}, before the last session, and this forecast "
-        f"reads it up to {cutoff:%Y-%m-%d %H:%M}. Bring it up to date.",
+        f"The news ends at {newest:%Y-%m-%d %H:%M}, before the bars do, and this forecast reads "
+        f"it up to {cutoff:%Y-%m-%d %H:%M}. Bring it up to date.",
     )
     log.warning(
         caution(

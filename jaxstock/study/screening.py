@@ -88,7 +88,10 @@ def _reason(history: History, what: str, lacking: Mask) -> str:
     first = lacking[:, lacking.any(0).argmax()]
     if len(tickers) == 1:
         return f"{tickers[0]} lacks {what} {history.span(first)}."
-    return f"{named(tickers, 50)} lack {what}, as {tickers[0]} does {history.span(first)}."
+    return (
+        f"{len(tickers)} stocks lack {what}, as {tickers[0]} does {history.span(first)}: "
+        f"{named(tickers, 50)}."
+    )
 
 
 def _require_like_membership(history: History, saved: Saved, wanted: Stocks) -> None:

@@ -269,6 +269,11 @@ def test_incomplete_news_is_refused(volume, bars, news, span, message):
         volume.predict(bars, news=kept if len(kept) else None)
 
 
+def test_a_day_with_bars_needs_its_night(recorded_volume, bars, news):
+    with pytest.raises(InputError, match="news ends at 2024-12-30 20:00"):
+        recorded_volume.predict(bars, TODAY, news=news[news["timestamp"] < TODAY])
+
+
 def test_thinned_news_is_refused(recorded_volume, bars, news):
     with pytest.raises(InputError, match="in the last 20 trading days"):
         recorded_volume.predict(bars, news=news[news["timestamp"].dt.hour == 20])
