@@ -56,6 +56,7 @@ def backtest(
     volume: Run | str | Path | None = None,
     sectors: Source | None = None,
     membership: Source | None = None,
+    actions: Source | None = None,
     reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Result:
@@ -65,7 +66,7 @@ def backtest(
     """
     folder = claim_folder(out, "returns.csv")
     subject = Subject.of(
-        scores, Inputs(data, sectors, membership, reading=reading), overrides or {}
+        scores, Inputs(data, sectors, membership, reading=reading, actions=actions), overrides or {}
     )
     source, settings, _, market = subject
     if isinstance(source, Run) and source.manifest["data"]["fingerprint"] != market.fingerprint():

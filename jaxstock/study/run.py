@@ -44,6 +44,7 @@ class Inputs(NamedTuple):
     membership: Source | None = None
     news: Source | None = None
     reading: Reading | None = None
+    actions: Source | None = None
 
     def market(self, settings: Settings) -> Market:
         """The user's market or, without data, the simulated one."""
@@ -62,6 +63,7 @@ class Inputs(NamedTuple):
                 settings.sessions,
                 self.reading,
                 settings.own_features,
+                self.actions,
             )
         if isinstance(settings, VolumeStudySettings):
             return with_sessions_and_news(market, data, news, settings.sessions, self.reading)
