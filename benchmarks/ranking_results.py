@@ -2,7 +2,7 @@
 
     python benchmarks/ranking_results.py --data PATH
 
-PATH holds the folders `india` and `sp500`. The runs go to `runs/india` and `runs/sp500`.
+PATH holds the folders `india`, `sp500` and `csi300`. Each run goes to `runs/MARKET`.
 """
 
 import argparse
@@ -36,7 +36,7 @@ def main():
     jaxstock.cache_compilation()
     studies = {
         market: jaxstock.train("levyhyper", data / market, f"runs/{market}").metrics
-        for market in ("india", "sp500")
+        for market in ("india", "sp500", "csi300")
     }
 
     names = ("IC", "RankIC", "RankIC from the fill", "Hit rate at 10", "RankIC, 95% by phase")
@@ -52,7 +52,7 @@ def main():
         "Drawdown, 10 bp",
         "Turnover",
     )
-    for market in ("india", "sp500"):
+    for market in studies:
         results = pd.DataFrame(studies[market]["backtest"])
         for portfolio, costs in results.set_index("cost_bps").groupby("portfolio", sort=False):
             shares = costs["annual_return"][0], costs["max_drawdown"][10], costs["turnover"][0]
@@ -69,6 +69,13 @@ def main():
                 f"{figures['invested']:.0%}",
                 f"{figures['sharpe']:.2f}",
             )
+
+    header("Market", "Doubtful moves", "Managed, 10 bp", "Without them")
+    for market, metrics in studies.items():
+        if doubts := metrics["doubts"]:
+            [managed] = [own for own in doubts["portfolios"] if own["portfolio"] == "managed"]
+            returns = (f"{managed[name]:.1%}" for name in ("annual_return", "without"))
+            row(market, str(doubts["count"]), *returns)
 
 
 if __name__ == "__main__":

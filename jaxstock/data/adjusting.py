@@ -47,7 +47,7 @@ def adjust(bars: RawBars, actions: pd.DataFrame) -> Adjustments:
     for later, earlier in back.items():
         splits[later] = 1 / splits[earlier]
     is_spike = moves.index.isin([*back.index, *back])
-    retracted = doubts.were_real(moves, splits) & ~is_spike
+    retracted = doubts.were_real(moves, splits, bars) & ~is_spike
 
     # The shares changed with a price unless volume plainly did not, which only a large ratio shows.
     volume_stayed = beyond(splits, 3.9) & ~nearer(moves["volume"], 1 / splits)
@@ -74,7 +74,7 @@ def adjust(bars: RawBars, actions: pd.DataFrame) -> Adjustments:
         misprinted_opens=opens,
         repairs=pd.concat([found[moves["removed"] != 1], opens]),
         retractions=found[retracted],
-        doubts=_doubts(moves[~moves["settled"]], retracted, bars.are_daily),
+        doubts=_doubts(moves[~moves["settled"]], retracted, bars),
         splits=found[["day", "stock"]].assign(factor=share_changes, in_volume=in_volume)[
             share_changes != 1
         ],
@@ -153,8 +153,8 @@ def _volume_is_as_traded(moves: pd.DataFrame, splits: pd.Series) -> pd.Series:
     return pd.Series(not stepped.mean() < 1 / 3, moves.index)
 
 
-def _doubts(moves: pd.DataFrame, retracted: pd.Series, daily: bool) -> pd.DataFrame:
-    reasons = doubts.doubts_of(moves, daily).mask(retracted, doubts.SPLIT)
+def _doubts(moves: pd.DataFrame, retracted: pd.Series, bars: RawBars) -> pd.DataFrame:
+    reasons = doubts.doubts_of(moves, bars).mask(retracted, doubts.SPLIT)
     change = moves["step"] * moves["close"].where(reasons != doubts.ADJUSTMENT, 1.0)
     listed = {"return": change / moves["removed"] - 1, "doubt": reasons}
     return moves[["day", "stock"]].assign(**listed)[reasons != ""]

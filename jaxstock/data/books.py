@@ -19,7 +19,7 @@ _LIMITS = np.array([0.05, 0.1, 0.2, 0.3])
 _TICK = 0.003  # a limit price is rounded to the tick
 _ADVICE = {
     doubts.OTHER_COMPANY: (
-        "after months without a bar, so it may be another company. In actions.*, give the old "
+        "after a long time without a bar, so it may be another company. In actions.*, give the old "
         "one's delisting, or call the move real"
     ),
     doubts.UNIT: (

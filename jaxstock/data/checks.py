@@ -120,6 +120,8 @@ def _survivorship(market: Market, members: pd.Index | None) -> Finding:
     traded, years = market.traded, len(market.dates) / max(market.periods_per_year, 1)
     ended, late = (~traded[-_RECENT_DAYS:].any(0)).sum(), (~traded[:_RECENT_DAYS].any(0)).sum()
     text = f"{ended:,} stocks stop trading before the end, and {late:,} start late."
+    if unknown := max(ended - len(market.delistings), 0):
+        text += f" {unknown:,} have no delisting return, and are sold at their last close."
     # Even large companies leave a market at several percent a year.
     if years >= 2 and ended < 0.005 * years * len(market.tickers):
         text += (

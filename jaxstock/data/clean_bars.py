@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxstock.data import limits
+from jaxstock.data import impossible, limits
 from jaxstock.data.actions import final_quotes
 from jaxstock.data.declared import ACTION_COLUMNS, DECLARED, declared_numbers, resolve_declared
 from jaxstock.data.reading.dates import parse_dates
@@ -79,13 +79,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     measures = [name for name in MEASURES if name in table.cells]
     own = [OWN + name for name in features]
     numbers = parse_numbers(table, measures + own)
-    for name in {"close", "adj_close"} & set(measures):
-        table.reject(
-            numbers[name] < 0,
-            name,
-            "is negative. Prices that were adjusted by subtracting dividends give wrong returns: "
-            "use prices as traded, or adjusted by ratios",
-        )
+    impossible.require_no_negative_close(table, numbers)
     rows[measures] = numbers[measures].where((numbers[measures] > 0) & (numbers[measures] < np.inf))
     rows[own] = numbers[own].where(np.isfinite(numbers[own]))
     if "volume" in rows:
@@ -116,7 +110,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     if stamps is not None:
         stamps = stamps._replace(wall=stamps.wall.drop(copies), utc=stamps.utc.drop(copies))
     rows = rows.drop(index=copies)
-    _require_one_basis(table, rows)
+    impossible.require_one_basis(table, rows)
     rows, declared_notes = resolve_declared(table, rows, stamps.wall if stamps else rows["date"])
     notes += declared_notes
     if stamps is None:
@@ -126,37 +120,6 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
         notes += final_notes
     closes_adjusted = any(own["close"] == own.get("adj_close") for own in table.headers)
     return CleanBars(table.name, rows, stamps, notes, bool(shifted), closes_adjusted)
-
-
-def _require_one_basis(table: Table, rows: pd.DataFrame) -> None:
-    """A stock's close must usually lie in its bar's range, or one of them is adjusted alone."""
-    if not {"high", "low"} <= set(rows):
-        return
-
-    def outside(price: pd.Series) -> pd.Series:
-        return (price > 1.002 * rows["high"] + 0.01) | (price < 0.998 * rows["low"] - 0.01)
-
-    strays = outside(rows["close"]) & (rows.get("volume", np.nan) != 0)
-    if strays.sum() < 3:
-        return
-    explained = strays & ~outside(rows["adj_close"]) if "adj_close" in rows else strays & False
-    flags = pd.DataFrame({"strays": strays, "explained": explained}).groupby(rows["ticker"])
-    counts, shares = flags.transform("sum"), flags.transform("mean")
-    table.reject(
-        explained
-        & (counts["explained"] >= 3)
-        & (counts["explained"] > 0.8 * counts["strays"])
-        & (shares["explained"] > 0.02),
-        "close",
-        "lies outside the high and low, which fit the adjusted close. They seem to be adjusted "
-        "already: name that column as the close, as in --columns close=adj_close",
-    )
-    table.reject(
-        strays & (counts["strays"] >= 3) & (shares["strays"] > 0.2),
-        "close",
-        "lies outside the high and low, as many of that stock's do. If only one of them is "
-        "adjusted, give prices on one basis, or leave out the open, high and low",
-    )
 
 
 def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray, repeats: bool) -> int:

@@ -25,6 +25,7 @@ RESOLVED = ("total_return", *ACTION_COLUMNS)  # what is left of them beside `adj
 _CRSP_CODES = (-44, -55, -66, -77, -88, -99)  # for a missing return
 _ROUNDING = 0.002  # of a step that is worked out from prices in cents
 _SHARE_CHANGE = 1.09  # smaller steps over a gap in the rows may be the missing rows' moves
+_LONGEST_HOLIDAY = 12  # days
 _CLEAR_EVIDENCE = 25  # a chi-squared statistic: five standard deviations
 
 
@@ -65,6 +66,8 @@ def resolve_declared(
     steps, level = pd.Series(np.nan, bars.index), pd.Series(1.0, bars.index)
     if {"total_return", "previous_close"} & set(bars):
         steps, return_notes = _return_steps(table, bars, stock, change)
+        if "total_return" in rows and not return_notes:
+            rows["delisting_return"] = _with_final_returns(rows, bars)
         rows["total_return"] = steps * change - 1
         notes += return_notes
     if {"price_factor", "price_divisor"} & set(bars):
@@ -143,6 +146,17 @@ def _as_traded(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(adj_close=rows["close"], **traded)
 
 
+def _with_final_returns(rows: pd.DataFrame, bars: pd.DataFrame) -> pd.Series:
+    """CRSP's newer files give a delisting's return as that of a last row without a price."""
+    last_priced = rows["ticker"].map(bars.groupby("ticker")["date"].max())
+    returns = rows["total_return"]
+    final = returns.where((rows["date"] > last_priced) & (returns >= -1) & (returns != 0))
+    if "delisting_return" not in rows:
+        return final
+    is_declared = rows["delisting_return"].notna().groupby(rows["ticker"]).transform("any")
+    return rows["delisting_return"].where(is_declared, final)
+
+
 def _return_steps(
     table: Table, bars: pd.DataFrame, stock: np.ndarray, change: pd.Series
 ) -> tuple[pd.Series, list[str]]:
@@ -163,12 +177,16 @@ def _return_steps(
     steps = (readings[best] / change).where(readings[best] > 0)
     # A declared return covers one bar, and would erase the moves of any that the file lacks. Such
     # steps go either way, while a dividend's only rise.
-    is_small = steps.between(1 / _SHARE_CHANGE, _SHARE_CHANGE)
-    session = pd.Series(pd.factorize(bars["date"], sort=True)[0], bars.index)
-    after_gap = session.groupby(stock).diff() > 1
-    fell = (steps < 1 - _ROUNDING) & is_small
+    session, dates = pd.factorize(bars["date"], sort=True)
+    fell = steps.between(1 / _SHARE_CHANGE, 1 - _ROUNDING)
+    lapses = dates.diff().days
     market_gap = fell.groupby(session).transform("mean") > 0.2
-    return steps.mask(market_gap | fell | (after_gap & is_small)), []
+    market_gap |= (lapses > _LONGEST_HOLIDAY + 1.5 * pd.Series(lapses).median())[session]
+    # A stock may have split while it was suspended, which a factor shows more surely.
+    after_gap = pd.Series(session, bars.index).groupby(stock).diff() > 1
+    if not {"price_factor", "price_divisor"} & set(bars):
+        after_gap &= steps < _SHARE_CHANGE
+    return steps.mask(market_gap | fell | after_gap), []
 
 
 def _running_factors(

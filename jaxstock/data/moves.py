@@ -47,8 +47,8 @@ def large_moves(bars: RawBars, also: tuple[np.ndarray, np.ndarray]) -> pd.DataFr
     chosen[also] = True
     cells = day, stock = np.nonzero(chosen & ~np.isnan(change))
 
-    usual = _median_volume(bars.volume, day, stock, -1)
     last_day = _previous_trade(bars.close, day, stock)
+    usual = _median_volume(bars.volume, last_day + 1, stock, -1)
     has_open = bars.are_daily & (bars.high[cells] > bars.low[cells])
     return pd.DataFrame(
         {

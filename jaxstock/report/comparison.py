@@ -4,6 +4,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from jaxstock.errors import caution
 from jaxstock.evaluation.backtest import COSTS_BPS, UNIVERSE
 from jaxstock.report.charts import BLUE, GREY, as_text, axes
 from jaxstock.report.tables import Json, Page, TextTable, interval, number
@@ -53,16 +54,12 @@ def verdict(metrics: Json) -> str:
         "within noise": "Its difference from {} is within noise.",
         "no test": "It cannot be tested against {}.",
     }
-    return " ".join(
-        [
-            opening,
-            *(
-                form.format(", ".join(groups[name]))
-                for name, form in forms.items()
-                if name in groups
-            ),
-        ]
-    )
+    findings = [
+        form.format(", ".join(groups[name])) for name, form in forms.items() if name in groups
+    ]
+    if suspects := [model["name"] for model in metrics["models"] if model["suspect"]]:
+        findings.append(caution(f"{', '.join(suspects)} may read the future: see its own report."))
+    return " ".join([opening, *findings])
 
 
 def finding(test: Json) -> str:

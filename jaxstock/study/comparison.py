@@ -95,6 +95,11 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
             "models": [
                 {"name": name, "ablation": name in ablations, "seeds": len(run.manifest["seeds"])}
                 | {"rows_left_out": len(tables[name]) - len(common), "cost": run.cost}
+                | {
+                    "suspect": bool(
+                        run.metrics.get("too_good") or run.metrics.get("suspect_features")
+                    )
+                }
                 | measured[name].figures
                 for name, run in named.items()
             ],

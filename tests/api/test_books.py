@@ -60,7 +60,15 @@ def test_a_hundredfold_close_is_refused(quiet_bars):
 
 @pytest.mark.parametrize(
     ("form", "left"),
-    [("column", 0.2), ("own row", 0.2), ("actions", 0.2), ("quote", 0.2), ("zero", 0), ("none", 1)],
+    [
+        ("column", 0.2),
+        ("own row", 0.2),
+        ("return", 0.2),
+        ("actions", 0.2),
+        ("quote", 0.2),
+        ("zero", 0),
+        ("none", 1),
+    ],
 )
 def test_a_delisting_books_its_known_return(quiet_bars, form, left):
     bars, tables = quiet_bars().drop(range(DAY + 2, 60)), {}
@@ -69,6 +77,10 @@ def test_a_delisting_books_its_known_return(quiet_bars, form, left):
     bars = bars.astype(dict.fromkeys(PRICES, float))
     if form in ("column", "own row"):
         bars.loc[DAY + (form == "own row"), "DLRET"] = -0.8
+    if form == "return":
+        bars["DlyRet"] = (
+            bars.groupby("ticker")["close"].pct_change().mask(bars.index == DAY + 1, -0.8)
+        )
     if form == "actions":
         tables["actions"] = bars.loc[[DAY], ["date", "ticker"]].assign(delisting_return=-0.8)
     assert earned(backtest(bars, **tables), 0, DAY) == [left * last / bars["open"][1]] * 2

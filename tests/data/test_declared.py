@@ -97,6 +97,10 @@ def test_prices_that_cannot_be_right_are_refused(quiet_bars):
     for wrong, cause in (
         (clean.assign(**clean[PRICES] - 50), "negative"),
         (clean.assign(close=bars["close"], adj_close=clean["close"]), "adjusted already"),
+        (
+            clean.assign(close=bars["close"], adj_close=clean["close"]).drop(columns="low"),
+            "already",
+        ),
         (clean.assign(close=bars["close"]), "one basis"),
     ):
         with pytest.raises(jaxstock.InputError, match=f"row .*{cause}"):
