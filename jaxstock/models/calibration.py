@@ -23,9 +23,8 @@ _BREACH_RATES = np.minimum(_LEVELS, 1 - _LEVELS)
 _OUTWARDS = np.sign(_LEVELS - 0.5)
 _INNER = [1, 1, 2, 2]  # q05 or q95, for each quantile's own tail
 
-# What a unit of each part of the state adds to the log of each stretch, at a horizon of a week.
-_PER_EXCESS = np.array([0.24, 0.04, 0.02, 0.12])
-_PER_RECENT = np.array([1.5, 1.5, 1, 1])
+# What a unit of the running sum adds to the log of each stretch, at a horizon of a week.
+_PER_EXCESS = np.array([0.18, 0.03, 0.005, 0.03])
 _WEEK = 5
 _FADING = 0.5 ** (1 / 12)  # a half-life of 12 days
 # Past this log stretch the sum counts for ever less, or one crash would set it for years.
@@ -67,7 +66,7 @@ def adapt(
         excess[day] = excess[day - 1] + newest
         recent[day] = _FADING * recent[day - 1] + (1 - _FADING) * newest
         lasting = _KNEE * np.arcsinh(pace * _PER_EXCESS * excess[day] / _KNEE)
-        passing = pace * _PER_RECENT * recent[day, _INNER]
+        passing = pace * recent[day, _INNER]
         stretch[day] = np.exp(lasting + passing)
     return Calibration(stretch, excess, recent)
 
