@@ -30,6 +30,7 @@ def trade(
     sectors: Source | None = None,
     membership: Source | None = None,
     news: Source | None = None,
+    actions: Source | None = None,
     reading: Reading | None = None,
     model: OwnModel | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -43,7 +44,7 @@ def trade(
         not any(name.startswith("backtest") for name in overrides or {}),
         "The backtest settings have no effect on orders. Those of portfolio have.",
     )
-    inputs = Inputs(data, sectors, membership, news, reading)
+    inputs = Inputs(data, sectors, membership, news, reading, actions)
     if isinstance(holdings, Mapping):
         holdings = pd.DataFrame({"ticker": list(holdings), "shares": list(holdings.values())})
     # The capital that a run was backtested with is not the account's.
@@ -59,10 +60,17 @@ def trade(
         if isinstance(source, Run)
         else source
     )
+    require(
+        pd.isna(read.later),
+        f"{read.name} runs to {read.later.date()}, and the bars end on {market.dates[-1].date()}. "
+        "Orders need scores and prices from the same close.",
+    )
     volumes = (
         None
         if volume is None
-        else open_volume_run(volume).predict(data, news=news, reading=reading)
+        else open_volume_run(volume).predict(
+            data, membership=membership, news=news, actions=actions, reading=reading
+        )
     )
     signals = subject.signals(read, volumes)
     return write_orders(signals, read.grids, market, account, settings)

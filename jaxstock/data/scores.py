@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxstock.data.loading import locate
-from jaxstock.data.market import Grid, Market
+from jaxstock.data.market import Grid, Market, locate
 from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
@@ -25,6 +24,7 @@ class Scores(NamedTuple):
     grids: dict[str, Grid]  # `score`, and whichever of the phase and the risk columns there are
     notes: list[str]
     moved: int  # scores that are dated after the close that they were put on
+    later: pd.Timestamp  # the newest date of those left out for following the last bar, or NaT
 
 
 def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
@@ -86,7 +86,8 @@ def read_scores(source: Source, market: Market, reading: Reading) -> Scores:
         "are on dates with too few others to be a ranking and were left out": stray,
     }
     notes = [*table.notes, *_counted(table, routine), *map(caution, _counted(table, important))]
-    return Scores(table.name, grids, notes, int((usable & weekend).sum()))
+    later = known["date"][~inside & (before >= 0)].max()
+    return Scores(table.name, grids, notes, int((usable & weekend).sum()), later)
 
 
 def _counted(table: Table, findings: dict[str, pd.Series]) -> list[str]:

@@ -129,6 +129,12 @@ def test_a_half_updated_session(bars, updated):
         changes(bars, scores=pd.concat([SCORES.assign(date=DATES[-2]), SCORES]), cash=1e5)
 
 
+def test_scores_that_are_newer_than_the_bars(bars):
+    scores = pd.concat([SCORES.assign(date=DATES[-2]), SCORES])
+    with pytest.raises(InputError, match=r"2024-06-28.*same close"):
+        changes(bars[bars["date"] < DATES[-1]], scores=scores, cash=1e5)
+
+
 def test_partial_bars_and_half_days(bars, caplog):
     share = np.where(bars["date"] == DATES[-1], 0.4, 1)
     assert changes(bars.assign(volume=bars["volume"] * share), cash=1e5) == BALANCED
