@@ -22,5 +22,4 @@ def get_config():
     config.train.steps_per_epoch = 20
     config.train.learning_rate = 3e-3
     config.risk.enabled = True
-    config.risk.calibrate = True
     return config

@@ -8,4 +8,5 @@ def get_config():
     config.name = "levyhyper_paper"
     config.phases.final = True
     config.backtest.fill = "same_close"
+    config.risk.calibrate = True
     return config

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from jaxstock.config import ConfigSource, OwnModel, Settings, load_settings
+from jaxstock.config import ConfigSource, OwnModel, RankingSettings, Settings, load_settings
 from jaxstock.data.market import Market
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
@@ -17,6 +17,7 @@ from jaxstock.files import replacing
 from jaxstock.report.html import render_report
 from jaxstock.report.progress import training_progress
 from jaxstock.study.identity import sources_of, study_identity
+from jaxstock.study.risk import CALIBRATION_FILE
 from jaxstock.study.run import Inputs, Run, plan_study
 from jaxstock.study.sweep import Sweep
 from jaxstock.study.walk_forward import Results, Study
@@ -34,6 +35,7 @@ def train(
     sectors: Source | None = None,
     membership: Source | None = None,
     news: Source | None = None,
+    actions: Source | None = None,
     reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
     model: OwnModel | None = None,
@@ -50,13 +52,14 @@ def train(
         sectors: a table of `ticker` and `sector`.
         membership: a table of `ticker`, `start` and `end`.
         news: a table of `timestamp`, `ticker` and `headline`, for volume.
+        actions: a table of splits, dividends, delistings and rulings on doubtful moves.
         reading: what the files leave ambiguous.
         overrides: settings to change, such as `{"train.seeds": 5}`.
         model: your own model, as a class or an instance, in place of the config's.
         progress: whether to show progress on standard error.
     """
     settings = load_settings(config, overrides, model)
-    market = Inputs(data, sectors, membership, news, reading).market(settings)
+    market = Inputs(data, sectors, membership, news, reading, actions).market(settings)
     return Run(_run_study(settings, market, out, progress), model)
 
 
@@ -68,6 +71,7 @@ def sweep(
     sectors: Source | None = None,
     membership: Source | None = None,
     news: Source | None = None,
+    actions: Source | None = None,
     reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
     only: Collection[str] | None = None,
@@ -80,7 +84,7 @@ def sweep(
     plan, folder = Sweep.load(config, overrides), Path(out).expanduser()
     for name in only or ():
         require_choice("--only", name, [entry.name for entry in plan.models])
-    inputs, markets = Inputs(data, sectors, membership, news, reading), {}
+    inputs, markets = Inputs(data, sectors, membership, news, reading, actions), {}
 
     def market_of(settings: Settings) -> Market:
         key = settings.sessions, settings.simulation, *settings.own_features
@@ -128,7 +132,6 @@ def _run_study(
     )
     hosts.require_agreement(identity, "The processes have different settings or data.")
     with contextlib.ExitStack() as held:
-        outputs = ("predictions.parquet", "outcomes.parquet", "report.html", "metrics.json")
         with hosts.together():
             if hosts.is_leader():
                 held.enter_context(folder.claim(settings.config, manifest))
@@ -139,7 +142,7 @@ def _run_study(
                 log.warning(note)
                 told.add(note)
         if not any(stage.missing(folder) for stage in study.stages) and all(
-            (folder.path / name).exists() for name in outputs
+            (folder.path / name).exists() for name in _outputs(settings)
         ):
             log.warning("%s already holds this study.", folder.path)
             return folder.path
@@ -149,6 +152,13 @@ def _run_study(
             if hosts.is_leader():
                 _write(folder, study, manifest, results)
     return folder.path
+
+
+def _outputs(settings: Settings) -> list[str]:
+    names = ["predictions.parquet", "outcomes.parquet", "report.html", "metrics.json"]
+    if isinstance(settings, RankingSettings) and settings.risk.enabled and settings.risk.calibrate:
+        names.append(CALIBRATION_FILE)
+    return names
 
 
 def _write(folder: RunFolder, study: Study, manifest: dict[str, Any], results: Results) -> None:

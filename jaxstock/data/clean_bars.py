@@ -10,7 +10,7 @@ from jaxstock.data import impossible, limits
 from jaxstock.data.actions import final_quotes
 from jaxstock.data.declared import ACTION_COLUMNS, DECLARED, declared_numbers, resolve_declared
 from jaxstock.data.reading.dates import parse_dates
-from jaxstock.data.reading.folders import Source, beside
+from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.reading.stamps import Stamps, evening_stamps, parse_stamps
@@ -33,7 +33,9 @@ class CleanBars(NamedTuple):
 
     def table(self) -> pd.DataFrame:
         """The form that `jaxstock data convert` writes."""
-        rows, time = self.rows.rename(columns=lambda name: name.removeprefix(OWN)), "date"
+        # An own feature may be the close or the volume itself.
+        rows = self.rows.drop(columns=[OWN + name for name in self.rows], errors="ignore")
+        rows, time = rows.rename(columns=lambda name: name.removeprefix(OWN)), "date"
         if self.stamps is not None:
             wall, utc, zone = self.stamps
             require(
@@ -60,7 +62,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
         tuple(features),
         cell="close",
     )
-    table = read_table(beside(source, "bars") or source, layout, reading)
+    table = read_table(source, layout, reading)
     if "series" in table.cells and (series := table.cells["series"]).eq("EQ").any():
         # India's daily files list bonds and block deals under their stock's symbol.
         table = table.without(series.notna() & ~series.isin(["EQ", "BE", "BZ"]))

@@ -126,7 +126,8 @@ def _read_own(path: Path, ticker: str) -> pd.DataFrame:
     header = next(csv.reader(path.read_text(errors="replace").splitlines()))
     named = "ticker" in map(str.lower, header)
     require(
-        clean.stamps is None and len(header) - named == len(table.columns) - 1,
+        set(table) <= {"date", "ticker", *MEASURES}
+        and len(header) - named == len(table.columns) - 1,
         f"{path} holds times of day or columns of its own, which an update would lose",
     )
     require(

@@ -55,7 +55,9 @@ def load_bars(
 ) -> Market:
     table = table_beside(data, actions, ACTIONS, reading)
     listed = None if table is None else read_actions(table)
-    return market_of_bars(clean_bars(data, reading, features), settings, listed)
+    clean = clean_bars(data, reading, features)
+    clean.notes.extend(table.notes if table else [])
+    return market_of_bars(clean, settings, listed)
 
 
 def table_beside(
@@ -124,7 +126,7 @@ def with_sectors(market: Market, table: Table) -> Market:
     rows = rows.drop_duplicates()
     table.reject(rows.duplicated("stock"), "ticker", "has two different sectors")
     sectors = rows.set_index("stock")["name"].reindex(range(len(market.tickers)))
-    notes = _note_missing(market, sectors.isna().to_numpy(), f"no sector in {table.name}")
+    notes = _note_missing(market, sectors.isna().to_numpy(), "no sector", table)
     return dataclasses.replace(market, sectors=tuple(sectors.fillna("")), notes=notes)
 
 
@@ -140,12 +142,13 @@ def with_membership(market: Market, table: Table) -> Market:
     stocks = _stocks_of(market, table, parse_tickers(table))
     for stock, (start, end) in zip(stocks, spells.loc[stocks.index].to_numpy(), strict=True):
         members[:, stock] |= ~(market.dates < start) & ~(market.dates >= end)
-    notes = _note_missing(market, ~members.any(0), f"no day of membership in {table.name}")
+    notes = _note_missing(market, ~members.any(0), "no day of membership", table)
     return dataclasses.replace(market, members=members, notes=notes)
 
 
-def _note_missing(market: Market, missing: Any, what: str) -> tuple[str, ...]:
+def _note_missing(market: Market, missing: Any, what: str, table: Table) -> tuple[str, ...]:
+    notes = (*market.notes, *table.notes)
     if not missing.any():
-        return market.notes
+        return notes
     examples = ", ".join(market.tickers[missing][:3])
-    return (*market.notes, f"{missing.sum():,} tickers, such as {examples}, have {what}.")
+    return (*notes, f"{missing.sum():,} tickers, such as {examples}, have {what} in {table.name}.")

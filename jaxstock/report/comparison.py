@@ -23,7 +23,7 @@ _COSTS = {
     "peak_megabytes": "Peak memory, MB",
 }
 _PERFORMANCE = {"annual_return": ".1%", "sharpe": ".2f", "max_drawdown": ".1%", "turnover": ".0%"}
-_VOLUME = {"accuracy": ".3f", "mse": ".4f", "accuracy_all": ".3f", "mse_all": ".4f"}
+_VOLUME = {"accuracy_all": ".3f", "mse_all": ".4f", "accuracy": ".3f", "mse": ".4f"}
 
 
 def page(metrics: Json) -> Page:
@@ -59,6 +59,13 @@ def verdict(metrics: Json) -> str:
     ]
     if suspects := [model["name"] for model in metrics["models"] if model["suspect"]]:
         findings.append(caution(f"{', '.join(suspects)} may read the future: see its own report."))
+    if updating := [model["name"] for model in metrics["models"] if model["within_day"]]:
+        findings.append(
+            caution(
+                f"The forecasts of {', '.join(updating)} read each day's earlier bars, which one "
+                "made on the evening before cannot."
+            )
+        )
     return " ".join([opening, *findings])
 
 
@@ -208,7 +215,7 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
 
 
 def _volume_tables(metrics: Json) -> dict[str, TextTable]:
-    header = ["Model", "Accuracy, selection", "MSE, selection", "Accuracy, all", "MSE, all"]
+    header = ["Model", "Accuracy, all", "MSE, all", "Accuracy, selection", "MSE, selection"]
     rows = [
         [model["name"], *(number(model[name], form) for name, form in _VOLUME.items())]
         for model in metrics["models"]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from jaxstock.data.reading.folders import table_of
 from jaxstock.errors import require
 from jaxstock.files import as_spreadsheet_text, replacing
 
@@ -55,9 +56,10 @@ def _require_apart(path: Path, source: Path, option: str) -> None:
         f"{path} is read as {option}, so it stays. Choose another --out.",
     )
     require(
-        not path.resolve().is_relative_to(source.resolve()),
-        f"{path} lies in the folder of {option}, and would be read with it the next time. Choose "
-        "an --out elsewhere.",
+        not path.resolve().is_relative_to(source.resolve())
+        or table_of(path.name) in ("", "scores", "orders"),
+        f"{path} lies in the folder of {option}, and would be read as its {table_of(path.name)} "
+        "the next time. Choose another --out.",
     )
 
 

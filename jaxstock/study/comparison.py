@@ -95,11 +95,7 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
             "models": [
                 {"name": name, "ablation": name in ablations, "seeds": len(run.manifest["seeds"])}
                 | {"rows_left_out": len(tables[name]) - len(common), "cost": run.cost}
-                | {
-                    "suspect": bool(
-                        run.metrics.get("too_good") or run.metrics.get("suspect_features")
-                    )
-                }
+                | _reservations(run, tables[name])
                 | measured[name].figures
                 for name, run in named.items()
             ],
@@ -110,6 +106,19 @@ def compare_runs(runs: Sequence[Run], inputs: Inputs, fill: str | None) -> dict[
             ],
         }
     )
+
+
+def _reservations(run: Run, predictions: pd.DataFrame) -> dict[str, bool]:
+    """Why a run's figures may flatter it."""
+    later_slots = "slot" in predictions.index.names and predictions.index.unique("slot").max() > 1
+    return {
+        "suspect": bool(run.metrics.get("too_good") or run.metrics.get("suspect_features")),
+        "within_day": bool(
+            later_slots
+            and run.config["volume"].get("within_day", True)
+            and run.config["news"]["cutoff"] == "open"
+        ),
+    }
 
 
 def _by_name(runs: Sequence[Run]) -> dict[str, Run]:

@@ -50,9 +50,13 @@ class Inputs(NamedTuple):
         """The user's market or, without data, the simulated one."""
         data, news = self.data, self.news
         if data is None:
-            given = [table for table in (self.sectors, self.membership, news) if table is not None]
+            given = [
+                table
+                for table in (self.sectors, self.membership, news, self.actions)
+                if table is not None
+            ]
             require(not settings.own_features, "Your own features need bars as `data`.")
-            require(not given, "Sectors, membership and news need bars as `data`.")
+            require(not given, "Sectors, membership, news and actions need bars as `data`.")
             simulation = simulate(**dataclasses.asdict(settings.simulation))
             data, news, market = simulation.bars, simulation.news, simulation.market()
         else:
@@ -168,6 +172,7 @@ class Run:
         sectors: Source | None = None,
         membership: Source | None = None,
         news: Source | None = None,
+        actions: Source | None = None,
         reading: Reading | None = None,
     ) -> pd.DataFrame:
         """Ranks the stocks on the data's newest day, or forecasts their volume for the next one.
@@ -179,7 +184,7 @@ class Run:
             data is not None or self.manifest["data"]["simulated"],
             f"{self.path} was trained on your own data: give the bars to score with --data.",
         )
-        market = Inputs(data, sectors, membership, news, reading).market(settings)
+        market = Inputs(data, sectors, membership, news, reading, actions).market(settings)
         for note in market.notes:
             log.warning(note)
         return self.forecast(market, date)

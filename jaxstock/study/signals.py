@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.config import OwnModel, RankingSettings, load_settings
-from jaxstock.data.loading import locate
-from jaxstock.data.market import Grid, Market
+from jaxstock.data.market import Grid, Market, locate
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.scores import Scores, read_scores

@@ -45,10 +45,12 @@ class RunFolder:
         if (self.path / "manifest.json").exists():
             self.manifest()
         else:
-            own = {_LOCK, ".manifest.json.draft"}
+            others = (
+                path for path in self.path.glob("*") if not path.match(".manifest.json*.draft")
+            )
             require(
                 not self.path.exists()
-                or (self.path.is_dir() and {path.name for path in self.path.iterdir()} <= own),
+                or (self.path.is_dir() and {path.name for path in others} <= {_LOCK}),
                 f"{self.path} exists and is not a run folder. Choose another with --out.",
             )
         self.path.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from jaxstock.data.market import Grid, Market
 from jaxstock.data.sessions import DEFAULT_CALENDAR, exchange_sessions
 from jaxstock.data.simulator.hourly import split_into_hours
 from jaxstock.data.simulator.news import simulate_news
-from jaxstock.errors import require, require_at_least
+from jaxstock.errors import CAUTION, require, require_at_least
 
 _LAST_DAY = "2024-12-31"
 _SECTORS = 8
@@ -66,7 +66,15 @@ class Simulation(NamedTuple):
 
     def market(self) -> Market:
         market = load_market(self.bars, self.sectors)
-        return dataclasses.replace(market, source="a simulated market", simulated=True)
+        # Its moves are known to be real.
+        notes = tuple(note for note in market.notes if not note.startswith(CAUTION))
+        return dataclasses.replace(
+            market,
+            source="a simulated market",
+            simulated=True,
+            doubts=market.doubts[:0],
+            notes=notes,
+        )
 
 
 def simulate(
