@@ -6,6 +6,7 @@ import importlib.metadata
 import re
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -128,8 +129,9 @@ class RunFolder:
             # On a full disk Orbax's threads print pages of tracebacks, so first test for room.
             with tempfile.TemporaryFile(dir=self.path) as probe:
                 probe.write(bytes(size))
-            with ocp.PyTreeCheckpointer() as checkpointer:
-                checkpointer.save(path, tree)  # to a draft folder, which it then renames
+            # Ctrl-C reaches only the main thread, so it lets this save finish.
+            with ocp.PyTreeCheckpointer() as checkpointer, ThreadPoolExecutor(1) as thread:
+                thread.submit(checkpointer.save, path, tree).result()  # to a draft, then renamed
         except (OSError, ValueError) as error:  # TensorStore's for a full disk is a ValueError
             cause = re.split(r" \[", str(error))[0].rpartition(": ")[2]
             raise OSError(f"{path} could not be written: {cause}") from error
