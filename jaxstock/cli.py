@@ -11,7 +11,7 @@ from jaxstock.errors import InputError, TrainingError, printable, require
 from jaxstock.report.notes import printing_notes
 
 _OVERRIDE = "--config."
-_DATA_HELP = "a file of bars, or a folder of such files and maybe sectors.*, membership.*, news.*"
+_DATA_HELP = "a file of bars, or a folder of such files and maybe sectors.*, actions.* and others"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

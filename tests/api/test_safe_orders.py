@@ -222,4 +222,6 @@ def test_only_an_unedited_output_is_replaced(command, tmp_path, capsys):
     assert "is read as --holdings" in capsys.readouterr().err
     out.write_text(edited := out.read_text().replace("1000", "900"))
     assert (status(out), out.read_text()) == (2, edited)
-    assert status(tmp_path / "scores.csv") == status(tmp_path / "data" / "orders.csv") == 2
+    assert status(tmp_path / "scores.csv") == status(tmp_path / "data" / "sectors.csv") == 2
+    for name in ("orders.csv", "today.csv", "today.csv"):  # the last run finds them among the bars
+        assert status(tmp_path / "data" / name) == 0

@@ -32,7 +32,7 @@ def calibrate(forecasts, outcomes, horizon):
 )
 def test_wrong_tails_come_to_their_true_quantiles_and_means(truth):
     random = np.random.default_rng(0)
-    volatility = np.tile(random.uniform(0.01, 0.05, 300), (2000, 1))
+    volatility = np.tile(random.uniform(0.01, 0.05, 300), (8000, 1))
     outcomes = np.expm1(volatility * truth.rvs(volatility.shape, random))
     forecasts = calibrate(normal_forecasts(volatility), outcomes, 5)
     for name, level in QUANTILES.items():
