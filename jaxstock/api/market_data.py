@@ -13,11 +13,11 @@ from jaxstock.data.clean_bars import clean_bars
 from jaxstock.data.download import Update, update_folder
 from jaxstock.data.phases import PhaseSettings
 from jaxstock.data.reading.dates import Date, parse_date
-from jaxstock.data.reading.folders import Source
+from jaxstock.data.reading.folders import Source, beside
 from jaxstock.data.reading.numbers import parse_tickers
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.sessions import SessionSettings
-from jaxstock.errors import InputError, require
+from jaxstock.errors import InputError, caution, require
 from jaxstock.files import replacing
 
 log = logging.getLogger(__name__)
@@ -51,6 +51,8 @@ def convert_data(
         f"{out} exists and is no earlier conversion, so it stays. Choose another --out.",
     )
     bars = read_bars(data, features=features, reading=reading)
+    if actions := beside(data, "actions"):
+        log.warning(caution(f"{actions} is not in {out}. Keep the two in one folder."))
     table = pyarrow.Table.from_pandas(bars, preserve_index=False)
     with replacing(path) as draft:
         pyarrow.parquet.write_table(

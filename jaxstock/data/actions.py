@@ -23,7 +23,7 @@ _SYNONYMS = {
     "delisted": DELISTING,
     "delisting return": DELISTING,
 }
-_LAST_MOVE = 1.35  # a final quote nearer than this to the last trade is only a stale one
+_LAST_MOVE = 1.35  # a final quote further than this from the last trade is no longer a live stock's
 
 
 def read_actions(table: Table) -> pd.DataFrame:
@@ -54,11 +54,18 @@ def read_actions(table: Table) -> pd.DataFrame:
 
     value = actions["value"]
     reject([SPLIT, DIVIDEND, UNIT], (value > 0) & (value < np.inf), "needs a positive value")
-    reject([DELISTING], value.fillna(0).between(-1, 10), "needs a return such as -0.8 or -80%")
+    reject([SPLIT], value != 1, "needs all the new shares for each old one: 2 for a 1:1 bonus")
+    reject([DELISTING], value.fillna(0).between(-1, 2), "needs a return such as -0.8 or -80%")
+    if "value" in table.cells:
+        in_percent = table.cells["value"].astype("str").str.contains("%", na=False)
+        reject([SPLIT, DIVIDEND, UNIT], ~in_percent, "needs a ratio or cash, and not a percentage")
+    reject(
+        [DIVIDEND], ~actions.duplicated(), "has that dividend twice. If both were paid, add them"
+    )
     actions = actions.drop_duplicates()
     again = actions.duplicated(["date", "ticker", "action"])
     reject([SPLIT, UNIT, DELISTING], ~again, "has that action twice on one date")
-    return actions
+    return actions.reset_index(drop=True)
 
 
 def listed_in(rows: pd.DataFrame) -> pd.DataFrame:
@@ -68,42 +75,70 @@ def listed_in(rows: pd.DataFrame) -> pd.DataFrame:
         listed = rows[rows[name].notna() & (rows[name] != 0) & (rows[name] != (name == SPLIT))]
         action = name.removesuffix("_return")
         found.append(listed[["date", "ticker"]].assign(action=action, value=listed[name]))
-    return pd.concat(found).drop_duplicates()
+    return pd.concat(found)
 
 
-def final_quotes(rows: pd.DataFrame, zeros: pd.Series) -> tuple[pd.Series, list[str]]:
-    """The delisting return of a stock whose last row has no trade, and a price of 0 or far away.
+def with_write_offs(rows: pd.DataFrame, zeros: pd.Series) -> tuple[pd.DataFrame, list[str]]:
+    """A stock whose last row has a price of 0 is lost, unless its delisting return is declared.
 
     Zeros that run to the end of the data may only fill a table's empty cells.
     """
-    quoted = rows["close"].notna()
-    traded = quoted & (rows.get("volume", np.nan) != 0)
-    idle = (quoted & ~traded) | zeros
-    if not idle.any():
-        return pd.Series(dtype=float), []
-    price = rows.get("adj_close", rows["close"]).fillna(rows["close"]).mask(zeros, 0)
-    own = rows[["date", "ticker"]].assign(price=price)[rows["ticker"].isin(rows["ticker"][idle])]
-
-    def last(among: pd.Series) -> pd.DataFrame:
-        return own.loc[own["date"][among].groupby(own["ticker"]).idxmax()]
-
-    final, last_trade = last(quoted | zeros), last(traded).set_index("ticker")["price"]
-    change = final["price"] / final["ticker"].map(last_trade)
-    change = change[change.notna() & ~change.between(1 / _LAST_MOVE, _LAST_MOVE)]
-    if "delisting_return" in rows:
-        declared = rows["ticker"][rows["delisting_return"].notna()]
-        change = change[~final["ticker"].isin(declared)]
-    is_filler = (change == 0) & (final["date"][change.index] == rows["date"].max())
-    findings = {
-        "end on a quote without a trade, which was booked as their delisting return": ~is_filler,
-        "have a price of 0 up to the end of the data, which was taken as no price": is_filler,
-    }
-    notes = [
-        caution(
-            f"{which.sum():,} stocks, such as {final['ticker'][which.idxmax()]}, {what}. If that "
-            "is wrong, give their delisting in actions.*."
-        )
-        for what, which in findings.items()
-        if which.any()
+    if not zeros.any():
+        return rows, []
+    declared = rows.get("delisting_return", np.nan * rows["close"])
+    priced = rows[
+        (rows["close"].notna() | zeros) & ~rows["ticker"].isin(rows["ticker"][declared.notna()])
     ]
-    return change[~is_filler] - 1, notes
+    final = priced.loc[priced.groupby("ticker")["date"].idxmax()]
+    final = final[zeros[final.index] & final["ticker"].isin(rows["ticker"][rows["close"].notna()])]
+    is_filler = final["date"] == rows["date"].max()
+    notes = _told(
+        final["ticker"][~is_filler], "end on a price of 0, which was booked as a total loss"
+    )
+    notes += _told(
+        final["ticker"][is_filler], "have a price of 0 up to the end, which counts as none"
+    )
+    if is_filler.all():
+        return rows, notes
+    lost = rows.index.isin(final.index[~is_filler])
+    return rows.assign(delisting_return=declared.mask(lost, -1.0)), notes
+
+
+def with_final_quotes(actions: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Where quotes go on after a stock's last trade, its delisting return starts from the last."""
+    quoted = rows["close"].notna()
+    idle = quoted & (rows.get("volume", np.nan) == 0)
+    if not idle.any():
+        return actions, []
+    own = rows[quoted & rows["ticker"].isin(rows["ticker"][idle].unique())]
+    own = own.assign(price=own.get("adj_close", own["close"]).fillna(own["close"]))
+    final, last_trade = (
+        part.loc[part.groupby("ticker")["date"].idxmax()].set_index("ticker")
+        for part in (own, own[own["volume"] != 0])
+    )
+    change = (final["price"] / last_trade["price"]).dropna()
+    is_far = ~change.between(1 / _LAST_MOVE, _LAST_MOVE)
+    has_ended = final["date"][change.index] < rows["date"].max()
+    change = change[is_far | (has_ended & (change != 1))]
+
+    delisted = (actions["action"] == DELISTING) & actions["ticker"].isin(change.index)
+    delisted &= actions["date"] >= last_trade["date"].reindex(actions["ticker"]).to_numpy()
+    declared = actions[delisted].groupby("ticker")["value"].last().reindex(change.index)
+    booked = final.loc[change.index, ["date"]].assign(
+        action=DELISTING, value=change * (1 + declared.fillna(0)) - 1
+    )
+    notes = _told(
+        change.index[is_far[change.index] & declared.isna()],
+        "end on a quote far from their last trade, which was booked as their delisting return",
+    )
+    return pd.concat([actions[~delisted], booked.reset_index()], ignore_index=True), notes
+
+
+def _told(tickers: pd.Series | pd.Index, what: str) -> list[str]:
+    return [
+        caution(
+            f"{len(tickers):,} stocks, such as {ticker}, {what}. If that is wrong, mend those "
+            "rows, or give the delisting in actions.*."
+        )
+        for ticker in list(tickers)[:1]
+    ]

@@ -9,7 +9,7 @@ from jaxstock.data import actions as kinds
 from jaxstock.data import doubts, repairs
 from jaxstock.data.market import Grid, Mask
 from jaxstock.data.moves import RawBars, beyond, large_moves, nearer
-from jaxstock.errors import require
+from jaxstock.errors import InputError
 
 _SHARE_CHANGE = 1.15  # a smaller step in the adjustment is taken for cash
 _WORTHLESS = 1e-6  # of the last price: what is left after a total loss, so that ratios exist
@@ -21,6 +21,8 @@ class Adjustments(NamedTuple):
     scale: Grid  # from prices as traded to adjusted ones
     shares: Grid | float  # from volume as the data gives it to the shares of the first day
     misprinted_opens: pd.DataFrame
+    early_opens: pd.DataFrame  # of weekly bars, from before a split in the week
+    unseen_splits: pd.DataFrame  # a user's, which were not applied
     repairs: pd.DataFrame
     retractions: pd.DataFrame
     doubts: pd.DataFrame
@@ -40,10 +42,10 @@ def adjust(bars: RawBars, actions: pd.DataFrame) -> Adjustments:
     misprints = repairs.misprinted_opens(moves).where(is_open, 1.0)
     moves["open"] = moves["open"].mask(misprints != 1, moves["close"])
     is_open &= ~moves["declared"]
-    false_steps = repairs.false_adjustments(moves).where(is_open, 1.0)
-    splits = repairs.missed_splits(moves).where(is_open, 1.0)
+    false_steps = repairs.false_adjustments(moves).where(is_open & ~moves["step_given"], 1.0)
+    splits = repairs.missed_splits(moves).where(is_open & moves["may_be_split"], 1.0)
     # A misprint that reverts is judged as its first day was, or half of it would remain.
-    back = repairs.reversals(moves[is_open & (false_steps == 1)])
+    back = repairs.reversals(moves[is_open & moves["may_be_split"] & (false_steps == 1)])
     for later, earlier in back.items():
         splits[later] = 1 / splits[earlier]
     is_spike = moves.index.isin([*back.index, *back])
@@ -68,10 +70,13 @@ def adjust(bars: RawBars, actions: pd.DataFrame) -> Adjustments:
     opens = found.assign(factor=misprints, repair="misprint")[misprints != 1]
     moves["removed"] = found["factor"].mask(retracted, 1.0)
     share_changes = declared_splits * splits.mask(is_spike | names["change of unit"], 1.0)
+    opened_early = beyond(moves["step"], 1.05) & ~nearer(moves["first"], 1 / moves["step"])
     return Adjustments(
         scale=bars.scale * _running(moves, moves["step"] / given_step / found["factor"], bars),
         shares=_running(moves, in_volume, bars),
         misprinted_opens=opens,
+        early_opens=found.assign(factor=1 / moves["step"])[opened_early & (not bars.are_daily)],
+        unseen_splits=found[moves["adjusted_already"] & moves["own_split"]],
         repairs=pd.concat([found[moves["removed"] != 1], opens]),
         retractions=found[retracted],
         doubts=_doubts(moves[~moves["settled"]], retracted, bars),
@@ -107,35 +112,54 @@ def _with_actions(moves: pd.DataFrame, actions: pd.DataFrame, bars: RawBars) -> 
     """Puts splits and dividends into `step`, unless the data has allowed for them already."""
     cells = pd.MultiIndex.from_frame(moves[["day", "stock"]])
 
-    def values(action: str, combine: str = "prod") -> pd.Series:
-        chosen = actions[actions["action"] == action].groupby(["day", "stock"])["value"]
+    def values(action: str, combine: str = "prod", column: str = "value") -> pd.Series:
+        chosen = actions[actions["action"] == action].groupby(["day", "stock"])[column]
         return chosen.agg(combine).reindex(cells).set_axis(moves.index)
 
     split, unit = values(kinds.SPLIT), values(kinds.UNIT)
     ratio, step = split.fillna(1) / unit.fillna(1), moves["step"]
     in_step = nearer(step, ratio)
-    in_prices = nearer(moves["close"] * step, 1 / ratio) & ~in_step
-    backwards = beyond(ratio, 1.4) & ~beyond(moves["close"] / ratio, 1.15)
-    for day, stock in moves.loc[backwards, ["day", "stock"]].to_numpy()[:1]:
-        require(
-            False,
-            f"The action for {bars.tickers[stock]} on {bars.dates[day]:%Y-%m-%d} would double the "
-            "price's move, not undo it. A split's value is the new shares for each old one, and a "
-            "unit's is the new price over the old.",
-        )
+    in_prices = _is_in_prices(moves, ratio, bars) & ~in_step
     rebased = ratio.where(in_step | in_prices, 1.0)
     step = step * ratio.where(in_prices, 1.0)
 
-    payout = 1 + values(kinds.DIVIDEND, "sum") / bars.close[moves["day"], moves["stock"]]
-    is_paid = (step / rebased > payout**0.25) & ~repairs.is_unborne(moves)
-    step = step.where(payout.isna() | is_paid, rebased * payout)
+    dividend = values(kinds.DIVIDEND, "sum") / bars.close[moves["day"], moves["stock"]]
+    _refuse_first(moves[dividend * moves["close"] > 1], bars, "pays more than the last close.")
+    is_paid = (step / rebased > (1 + dividend) ** 0.25) & ~repairs.is_unborne(moves)
+    step = step.where(dividend.isna() | is_paid, rebased * (1 + dividend))
     ruled = values(kinds.REAL, "size").notna() | values(kinds.DELISTING, "size").notna()
     return moves.assign(
         step=step,
+        step_given=(rebased != 1) | dividend.notna(),
         split=split.mask(unit.notna(), split.fillna(1)),
+        own_split=values(kinds.SPLIT, "any", "own").eq(True),
         adjusted_already=split.notna() & (rebased == 1),
-        settled=ruled | (rebased != 1),
+        settled=ruled | ((rebased != 1) & ~beyond(moves["close"] * step, 1.3)),
     )
+
+
+def _is_in_prices(moves: pd.DataFrame, ratio: pd.Series, bars: RawBars) -> pd.Series:
+    """Whether a declared split has still to be taken out of the prices.
+
+    A day's return says nothing of a small split, which goes by whether the source is adjusted.
+    """
+    gap, is_large = moves["open"] * moves["step"], beyond(ratio, _SHARE_CHANGE)
+    _refuse_first(
+        moves[beyond(ratio, 1.4) & ~beyond(moves["close"] / ratio, 1.15)],
+        bars,
+        "would double the price's move, not undo it. A split's value is the new shares for each "
+        "old one, and a unit's is the new price over the old.",
+    )
+    shows = nearer(gap, 1 / ratio)
+    is_ordinary = ~shows & ~beyond(gap, 1.12)
+    is_adjusted = bars.has_adjusted[moves["stock"]] | (is_ordinary[is_large].mean() > 0.5)
+    return (is_large & shows).where(is_adjusted, ~(is_large & is_ordinary)) & (ratio != 1)
+
+
+def _refuse_first(moves: pd.DataFrame, bars: RawBars, problem: str) -> None:
+    if len(moves):
+        ticker, date = bars.tickers[moves["stock"].iloc[0]], bars.dates[moves["day"].iloc[0]]
+        raise InputError(f"The action for {ticker} on {date:%Y-%m-%d} {problem}")
 
 
 def _declared_splits(moves: pd.DataFrame, steps: pd.Series) -> pd.Series:

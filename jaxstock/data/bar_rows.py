@@ -56,7 +56,7 @@ def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame)
         low=np.fmin.reduce(prices),
     )
 
-    daily = roll_up(bars) if sessions else bars
+    daily = roll_up(bars) if sessions else _on_common_dates(bars, counts)
     stocks = daily["date"].value_counts().sort_index()
     thin = stocks.index[stocks < stocks.shift().rolling(20, min_periods=1).median() / 2]
     daily = daily[~daily["date"].isin(thin)] if len(thin) else daily
@@ -73,6 +73,19 @@ def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame)
     ]
     intraday = bars[~bars["date"].isin(thin)] if sessions else None
     return BarRows(daily, intraday, sessions, notes, thin, misprints)
+
+
+def _on_common_dates(bars: pd.DataFrame, counts: dict[str, int]) -> pd.DataFrame:
+    """A weekly or monthly bar that ends early, as a stock's last may, joins its period's others."""
+    stocks = bars["date"].value_counts().sort_index()
+    common = stocks.index[2 * stocks > stocks.rolling("40D").max()]
+    if len(common) < 3 or common.diff().median() < pd.Timedelta(days=5):
+        return bars
+    later = common[common.searchsorted(bars["date"]).clip(max=len(common) - 1)]
+    moved = bars.assign(date=bars["date"].clip(lower=pd.Series(later, bars.index)))
+    is_early = (moved["date"] != bars["date"]) & ~moved.duplicated(["date", "ticker"], keep=False)
+    counts["bars end before their week or month does, and count from its end"] = is_early.sum()
+    return bars.assign(date=moved["date"].where(is_early, bars["date"]))
 
 
 def _without_misprints(bars: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -25,6 +25,9 @@ def market_of_bars(
 ) -> Market:
     """`actions` are a user's own, and go before any that the bars list."""
     actions, action_notes = _all_actions(clean, actions)
+    if clean.stamps is None:
+        actions, quote_notes = kinds.with_final_quotes(actions, clean.rows)
+        action_notes += quote_notes
     misprints = actions[actions["action"] == kinds.MISPRINT]
     rows, intraday, sessions, notes, thin_dates, stray = usable_rows(clean, settings, misprints)
     day, dates = pd.factorize(rows["date"], sort=True)
@@ -52,6 +55,7 @@ def market_of_bars(
         tickers,
         *(open_, high, low, close, volume),
         scale=declared.ffill().bfill().fillna(1).to_numpy(),
+        has_adjusted=np.bincount(stock, rows.get("adj_close", np.nan * rows["close"]).notna()) > 0,
         declared_return=given("total_return"),
         splits_declared=given("split"),
     )
@@ -60,6 +64,15 @@ def market_of_bars(
         grid[delistings["day"], delistings["stock"]] = np.nan
     adjustments = adjust(bars, actions)
     _mend_ranges(bars, adjustments.misprinted_opens)
+    _rebase_opens(bars, adjustments.early_opens)
+    if len(unseen := named(adjustments.unseen_splits)):
+        action_notes.append(
+            caution(
+                f"The prices do not show {len(unseen):,} of the splits in the actions, such as "
+                f"that of {unseen['ticker'][0]} on {unseen['date'][0]:%Y-%m-%d}, so they count as "
+                "adjusted already. If they are not, check the date and the value."
+            )
+        )
 
     scale, quoted = adjustments.scale, close
     close = carried_forward(quoted * scale)
@@ -108,7 +121,7 @@ def market_of_bars(
 
 
 def _all_actions(clean: CleanBars, own: pd.DataFrame | None) -> tuple[pd.DataFrame, list[str]]:
-    listed = kinds.listed_in(clean.rows)
+    listed = kinds.listed_in(clean.rows).drop_duplicates(ignore_index=True).assign(own=False)
     if own is None:
         return listed, []
     require(
@@ -122,7 +135,7 @@ def _all_actions(clean: CleanBars, own: pd.DataFrame | None) -> tuple[pd.DataFra
         caution(f"{len(strangers):,} tickers of the actions, such as {ticker}, have no bars.")
         for ticker in strangers[:1]
     ]
-    own = own.assign(ticker=tickers[stocks])[stocks >= 0]
+    own = own.assign(ticker=tickers[stocks], own=True)[stocks >= 0]
     # A stock's delisting is often dated a day apart by two sources.
     replaced = listed["ticker"].isin(own["ticker"][own["action"] == kinds.DELISTING])
     replaced &= listed["action"] == kinds.DELISTING
@@ -157,3 +170,11 @@ def _mend_ranges(bars: RawBars, misprinted_opens: pd.DataFrame) -> None:
     for extreme, far in ((bars.high, 1.4), (bars.low, 1 / 1.4)):
         went = (extreme[cells] / bars.close[cells] > far) == (far > 1)
         extreme[cells] = np.where(went, bars.close[cells], extreme[cells])
+
+
+def _rebase_opens(bars: RawBars, early_opens: pd.DataFrame) -> None:
+    """A week's bar may open before its split. Its high and low then mix the two prices."""
+    cells = early_opens["day"], early_opens["stock"]
+    bars.open[cells] *= early_opens["factor"].to_numpy()
+    bars.high[cells] = np.maximum(bars.open[cells], bars.close[cells])
+    bars.low[cells] = np.minimum(bars.open[cells], bars.close[cells])

@@ -7,7 +7,7 @@ import pandas as pd
 from jaxtyping import Int8
 
 from jaxstock.data import doubts
-from jaxstock.data.market import Market, Mask, lagged, trades_again
+from jaxstock.data.market import Market, trades_again
 from jaxstock.data.repairs import REVERSAL_SESSIONS
 from jaxstock.errors import InputError
 
@@ -82,17 +82,26 @@ def blocks_of(market: Market) -> Int8[np.ndarray, "day stock"]:
 def _limit_locks(market: Market) -> Int8[np.ndarray, "day stock"]:
     """A bar of one price, well away from the last close, is locked at a price limit.
 
-    Where many such bars show what the limits are, a close that ends at one is locked too.
+    Where returns pile up at a limit, a close that ends there is locked too.
     """
-    traded = market.traded
-    change = np.nan_to_num(market.close / lagged(market.close, 1) - 1)
-    is_flat = traded & (market.high == market.low)
-    # A stock whose bars are mostly flat has closes only.
-    all_day = is_flat & (np.abs(change) > _LEAST_LIMIT) & (2 * is_flat.sum(0) < traded.sum(0))
-    all_day &= market.has_ranges
-    at_close: Mask = np.zeros_like(traded)
-    for limit in _LIMITS:
-        if (np.abs(np.abs(change[all_day]) - limit) < _TICK).sum() > max(all_day.sum() / 20, 2):
-            at_close |= (np.abs(change - limit) < _TICK) & (market.close == market.high)
-            at_close |= (np.abs(change + limit) < _TICK) & (market.close == market.low)
-    return (np.sign(change) * np.where(all_day, ALL_DAY, at_close * AT_CLOSE)).astype(np.int8)
+    change = np.nan_to_num(market.returns())
+    day, stock = cells = np.nonzero(np.abs(change) > _LEAST_LIMIT)
+    rose, high, low = change[cells] > 0, market.high[cells], market.low[cells]
+    past = np.abs(change[cells])[:, None] - _LIMITS[None]
+    at_limit = np.abs(past) < _TICK
+    just_past = (past > _TICK) & (past < 3 * _TICK)
+    is_limit = at_limit.sum(0) > 3 * np.maximum(just_past.sum(0), 1)
+    at_close = at_limit[:, is_limit].any(1) & (market.close[cells] == np.where(rose, high, low))
+
+    # Among other flat bars, one more only shows that the data has no range there.
+    is_flat = market.traded & (market.high == market.low)
+    is_flat[day[at_limit.any(1)], stock[at_limit.any(1)]] = False
+    flat = np.flatnonzero(high == low)
+    around = (day[flat, None] + np.arange(-10, 11)[None]).clip(0, len(change) - 1)
+    all_day = np.zeros(len(day), bool)
+    all_day[flat] = is_flat[around, stock[flat, None]].mean(1) < 0.4
+    all_day &= market.has_ranges | (at_close & market.has_opens)
+
+    locks = np.zeros(change.shape, np.int8)
+    locks[cells] = np.where(rose, 1, -1) * np.where(all_day, ALL_DAY, at_close * AT_CLOSE)
+    return locks

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data import impossible, limits
-from jaxstock.data.actions import final_quotes
+from jaxstock.data.actions import with_write_offs
 from jaxstock.data.declared import ACTION_COLUMNS, DECLARED, declared_numbers, resolve_declared
 from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.folders import Source
@@ -87,6 +87,8 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     if "volume" in rows:
         unknown = np.bincount(stock, numbers["volume"].notna())[stock] == 0
         shares = (rows["volume"] * table.shares_per_unit[table.parts]).round(6)
+        if {"high", "low"} <= set(rows):  # a bar with a range has traded
+            unknown |= (numbers["volume"].isna() & (rows["high"] > rows["low"])).to_numpy()
         rows["volume"] = shares.fillna(0).mask(unknown)
     if declared := [name for name in DECLARED if name in table.cells]:
         rows = rows.join(declared_numbers(table, declared))
@@ -96,10 +98,8 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
 
     copies = pd.Index([])
     if repeats.any() or shifted or merged:
-        if stamps is None and (listed := [name for name in ACTION_COLUMNS if name in rows]):
-            # An action may have a row of its own beside its day's bar.
-            actions = rows[listed].where(rows[listed] != 0).groupby([rows["date"], rows["ticker"]])
-            rows[listed] = actions.transform("first")
+        if stamps is None:
+            _gather_actions(rows)
         copies = _exact_copies(
             table, rows.assign(date=stamps.utc.fillna(stamps.wall)) if stamps else rows
         )
@@ -116,10 +116,8 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     rows, declared_notes = resolve_declared(table, rows, stamps.wall if stamps else rows["date"])
     notes += declared_notes
     if stamps is None:
-        returns, final_notes = final_quotes(rows, (numbers["close"] == 0).drop(copies))
-        if len(returns):
-            rows.loc[returns.index, "delisting_return"] = returns
-        notes += final_notes
+        rows, zero_notes = with_write_offs(rows, (numbers["close"] == 0).drop(copies))
+        notes += zero_notes
     closes_adjusted = any(own["close"] == own.get("adj_close") for own in table.headers)
     return CleanBars(table.name, rows, stamps, notes, bool(shifted), closes_adjusted)
 
@@ -158,6 +156,16 @@ def _merge_spellings(rows: pd.DataFrame) -> int:
         {name: usual.get(name.casefold(), name) for name in counts.index}
     )
     return len(usual)
+
+
+def _gather_actions(rows: pd.DataFrame) -> None:
+    """An action may have a row of its own beside its day's bar, as may each of two dividends."""
+    keys = ["date", "ticker"]
+    for name in (name for name in ACTION_COLUMNS if name in rows):
+        distinct = rows[name].mask(rows.duplicated([*keys, name]) | (rows[name] == 0))
+        by_bar = distinct.groupby([rows[key] for key in keys])
+        gathered = by_bar.transform("sum" if name == "dividend" else "first")
+        rows[name] = gathered.fillna(rows[name])
 
 
 def _exact_copies(table: Table, rows: pd.DataFrame) -> pd.Index:

@@ -1,7 +1,4 @@
-"""Turning a vendor's factors, returns and ex-rights closes into one column, `adj_close`.
-
-Each is a *step* a bar: the total return over the close's own change. A step of 1 adjusts nothing.
-"""
+"""Turning a vendor's factors, returns and ex-rights closes into one column, `adj_close`."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -9,6 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from jaxstock.data.declared_factors import read_factors
+from jaxstock.data.declared_returns import ROUNDING, return_steps
+from jaxstock.data.reading.columns import plain
 from jaxstock.data.reading.numbers import parse_numbers
 from jaxstock.data.reading.tables import Table
 from jaxstock.errors import caution
@@ -18,15 +18,13 @@ ACTION_COLUMNS = (
     "dividend",
     "delisting_return",
 )  # of the bars or of `actions.*`
-_SOURCES = ("price_factor", "price_divisor", "applied_factor", "total_return", "previous_close")
+_STEPS = ("price_factor", "price_divisor", "total_return", "previous_close")
+_SOURCES = (*_STEPS, "applied_factor")
 DECLARED = (*_SOURCES, *ACTION_COLUMNS)
 RESOLVED = ("total_return", *ACTION_COLUMNS)  # what is left of them beside `adj_close`
 
 _CRSP_CODES = (-44, -55, -66, -77, -88, -99)  # for a missing return
-_ROUNDING = 0.002  # of a step that is worked out from prices in cents
-_SHARE_CHANGE = 1.09  # smaller steps over a gap in the rows may be the missing rows' moves
-_LONGEST_HOLIDAY = 12  # days
-_CLEAR_EVIDENCE = 25  # a chi-squared statistic: five standard deviations
+_YAHOO = ("stocksplits", "dividends")  # its prices allow for both already
 
 
 def declared_numbers(table: Table, names: Sequence[str]) -> pd.DataFrame:
@@ -59,45 +57,71 @@ def resolve_declared(
     if "applied_factor" in rows:
         rows = _as_traded(table, rows)
 
+    if rows.filter(_STEPS).notna().any(axis=None):
+        rows, step_notes = _with_steps(table, rows, times)
+        notes += step_notes
+    empty = [name for name in (*RESOLVED, "adj_close") if name in rows and rows[name].isna().all()]
+    spent = [name for name in _SOURCES if name in rows and name not in RESOLVED]
+    return rows.drop(columns=spent + empty), notes
+
+
+def _with_steps(
+    table: Table, rows: pd.DataFrame, times: pd.Series
+) -> tuple[pd.DataFrame, list[str]]:
+    """A *step* is a bar's total return over its close's change, so 1 adjusts nothing."""
+    rows = rows.assign(**{name: np.nan for name in (*DECLARED, "adj_close") if name not in rows})
     order = pd.DataFrame({"ticker": rows["ticker"], "time": times})[rows["close"].notna()]
     bars = rows.loc[order.sort_values(["ticker", "time"]).index]
     stock = pd.factorize(bars["ticker"])[0]
-    change = bars["close"] / bars["close"].groupby(stock).shift()
-    steps, level = pd.Series(np.nan, bars.index), pd.Series(1.0, bars.index)
-    if {"total_return", "previous_close"} & set(bars):
-        steps, return_notes = _return_steps(table, bars, stock, change)
-        if "total_return" in rows and not return_notes:
-            rows["delisting_return"] = _with_final_returns(rows, bars)
-        rows["total_return"] = steps * change - 1
-        notes += return_notes
-    if {"price_factor", "price_divisor"} & set(bars):
-        factors, splits, applied = _running_factors(bars, stock, change)
-        factor_steps = factors / factors.groupby(stock).shift().fillna(factors)
-        if applied:
-            name = "price_factor" if "price_factor" in bars else "price_divisor"
-            notes.append(
-                caution(
-                    f"The prices in {table.name} are adjusted already, so {_header(table, name)} "
-                    "was not applied again. Orders need the newest prices to be as traded."
-                )
-            )
-        elif "dividend" in bars:  # for a factor that covers splits only
-            payout = 1 + bars["dividend"].fillna(0) / bars["close"]
-            factor_steps *= payout.where(np.isclose(factor_steps, splits.fillna(1)), 1)
-        steps = steps.fillna(factor_steps)
-        level = factors.groupby(stock).transform("last").fillna(1)
-        rows["split"] = splits.combine_first(rows["split"]) if "split" in rows else splits
+    bars = bars.assign(
+        stock=stock,
+        part=table.part_of[bars.index],
+        open=bars.get("open", np.nan),
+        change=bars["close"] / bars["close"].groupby(stock).shift(),
+    )
 
-    if steps.notna().any():
-        scale = steps.fillna(1).groupby(stock).cumprod()
-        adjusted = bars["close"] * level * scale / scale.groupby(stock).transform("last")
-        given = bars.get("adj_close", adjusted)
-        rows["adj_close"] = given.where(given.notna().groupby(stock).transform("any"), adjusted)
-    if "dividend" in rows and "adj_close" in rows:  # which holds them
-        rows["dividend"] = rows["dividend"].mask(rows["adj_close"].notna())
-    spent = [name for name in _SOURCES if name in rows and name not in RESOLVED]
-    empty = [name for name in RESOLVED if name in rows and rows[name].isna().all()]
-    return rows.drop(columns=spent + empty), notes
+    def anywhere(flags: pd.Series) -> pd.Series:
+        return flags.groupby(stock).transform("any")
+
+    steps, mismatched, across_gaps = return_steps(bars)
+    factors = read_factors(bars)
+    factor_steps = factors.running / factors.running.groupby(stock).shift().fillna(factors.running)
+    # A return that was worked out from the closes must not hide what else the file declares.
+    only_restates = ~anywhere((steps - 1).abs() > ROUNDING)
+    has_actions = anywhere((factor_steps.fillna(1) != 1) | bars["dividend"].notna())
+    has_actions |= anywhere(bars["split"].fillna(1) != 1) & ~anywhere(factors.applied)
+    steps = steps.mask(only_restates & has_actions)
+
+    scale = steps.fillna(factor_steps).fillna(1).groupby(stock).cumprod()
+    level = factors.running.groupby(stock).transform("last").fillna(1)
+    adjusted = bars["close"] * level * scale / scale.groupby(stock).transform("last")
+    adjusted = adjusted.where(anywhere(steps.notna() | factor_steps.notna()))
+    resolved = rows.assign(
+        adj_close=bars["adj_close"].where(anywhere(bars["adj_close"].notna()), adjusted),
+        total_return=steps * bars["change"] - 1,
+        split=rows["split"].fillna(factors.splits),
+        dividend=rows["dividend"].mask(factors.applied.reindex(rows.index, fill_value=False)),
+        delisting_return=_with_final_returns(rows, bars[steps.notna()]),
+    )
+
+    notes = []
+    if mismatched.any():
+        notes.append(_unused(table, mismatched.idxmax(), _STEPS[2:], "does not match the closes"))
+    if factors.applied.any():
+        reason = "is in the prices already"
+        notes.append(_unused(table, factors.applied.idxmax(), ["price_factor"], reason))
+        notes[-1] += " Orders and capacity need the newest prices to be as traded."
+    if len(unexplained := across_gaps[factor_steps[across_gaps.index].isna()]):
+        row = np.log(unexplained).abs().idxmax()
+        counted = "the declared return" if pd.notna(steps[row]) else "the closes' change"
+        notes.append(
+            caution(
+                f"After {len(unexplained):,} gaps in a stock's rows, the declared return is not "
+                f"the closes' change, as for {rows['ticker'][row]} at {table.place(row)}, where "
+                f"{counted} counts. Add any rows that are missing, or the actions in those gaps."
+            )
+        )
+    return resolved, notes
 
 
 def _without_other_meanings(table: Table, rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -106,122 +130,75 @@ def _without_other_meanings(table: Table, rows: pd.DataFrame) -> tuple[pd.DataFr
     for name in {"total_return", "delisting_return"} & set(rows):
         rows[name] = rows[name].mask(rows[name].isin(_CRSP_CODES))
     for name in (name for name in ACTION_COLUMNS if name in rows):
-        rows[name] = rows[name].where(rows[name] != 0)
-        if (rows[name].notna() & (rows[name] != 1) & rows["close"].notna()).mean() > 0.4:
-            notes.append(_unused(table, name, "is filled on too many rows to list actions"))
+        rows[name] = rows[name].replace(0, 1.0 if name == "split" else np.nan)
+        is_action = rows[name].notna() & (rows[name] != (name == "split"))
+        if (is_action & rows["close"].notna()).mean() > 0.4:
+            reason = "is filled on too many rows to list actions"
+            notes.append(_unused(table, is_action.idxmax(), [name], reason))
             del rows[name]
         elif name == "delisting_return":
             table.reject(rows[name] < -1, name, "is below -100%. Write it as -0.8 or -80%")
         else:
             table.reject(rows[name] < 0, name, "is negative")
+
+    def is_adjusted(headers: dict[str, str]) -> bool:
+        from_yahoo = any(plain(headers.get(name, "")) in _YAHOO for name in ("split", "dividend"))
+        return from_yahoo or headers["close"] == headers.get("adj_close")
+
+    adjusted = np.array([is_adjusted(headers) for headers in table.headers])[
+        table.part_of[rows.index]
+    ]
+    if adjusted.any():
+        rows["adj_close"] = rows.get("adj_close", np.nan * rows["close"]).fillna(
+            rows["close"][adjusted]
+        )
+        if "dividend" in rows:
+            rows["dividend"] = rows["dividend"].mask(adjusted)
     return rows, notes
 
 
 def _as_traded(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
     """Qlib multiplies prices by its factor and divides volume, and starts each stock at 1."""
-    factor, by_stock = rows["applied_factor"], rows.groupby("ticker")
+    factor = rows["applied_factor"]
+    header = next(own["applied_factor"] for own in table.headers if "applied_factor" in own)
+    by_stock = rows[factor.notna()].groupby("ticker")
     is_qlib = (
-        _header(table, "applied_factor").startswith("$")
+        header.startswith("$")
         or "applied_factor" in table.reading.named
         or (by_stock["close"].first() == 1).mean() > 0.5
     )
     if not is_qlib:
-        steady = (factor / by_stock["applied_factor"].shift() - 1).abs() < _ROUNDING
-        if steady.mean() > 0.5 and not (factor <= 0).any() and "adj_close" not in rows:
-            header = _header(table, "applied_factor")
+        steady = (factor / by_stock["applied_factor"].shift() - 1).abs() < ROUNDING
+        if steady[factor.notna()].mean() > 0.5 and (factor.dropna() > 0).all():
             table.reject(
-                factor.fillna(1) != 1,
+                (factor.fillna(1) != 1) & pd.isna(rows.get("adj_close", np.nan)),
                 "applied_factor",
                 f"may adjust the prices. Say --columns applied_factor={header} if they have been "
                 f"multiplied by it, as Qlib's are, or price_factor={header} if they are as traded; "
                 "rename the column if it is neither",
             )
         return rows
-    table.reject(rows["close"].notna() & ~(factor > 0), "applied_factor", "is not positive")
-    traded = {
-        name: rows[name] / factor for name in ("open", "high", "low", "close") if name in rows
-    }
+    scaled = factor.notna().groupby(rows["ticker"]).transform("any")
+    table.reject(
+        scaled & rows["close"].notna() & ~(factor > 0), "applied_factor", "is not positive"
+    )
+    traded = rows.filter(["open", "high", "low", "close"]).div(factor.fillna(1), axis=0)
     if "volume" in rows:
         traded["volume"] = rows["volume"] * factor.fillna(1)
-    return rows.assign(adj_close=rows["close"], **traded)
+    return rows.assign(adj_close=rows["close"].where(scaled, rows.get("adj_close")), **traded)
 
 
-def _with_final_returns(rows: pd.DataFrame, bars: pd.DataFrame) -> pd.Series:
+def _with_final_returns(rows: pd.DataFrame, declaring: pd.DataFrame) -> pd.Series:
     """CRSP's newer files give a delisting's return as that of a last row without a price."""
-    last_priced = rows["ticker"].map(bars.groupby("ticker")["date"].max())
+    last_priced = declaring.groupby("ticker")["date"].max().reindex(rows["ticker"]).to_numpy()
     returns = rows["total_return"]
-    final = returns.where((rows["date"] > last_priced) & (returns >= -1) & (returns != 0))
-    if "delisting_return" not in rows:
-        return final
+    is_final = (rows["date"] > last_priced) & rows["close"].isna() & (returns >= -1)
     is_declared = rows["delisting_return"].notna().groupby(rows["ticker"]).transform("any")
-    return rows["delisting_return"].where(is_declared, final)
+    return rows["delisting_return"].where(is_declared, returns.where(is_final & (returns != 0)))
 
 
-def _return_steps(
-    table: Table, bars: pd.DataFrame, stock: np.ndarray, change: pd.Series
-) -> tuple[pd.Series, list[str]]:
-    """A column counts only if it matches the closes on ordinary days, as the next day's cannot."""
-    readings = []
-    if "total_return" in bars:
-        returns = bars["total_return"]
-        readings += [1 + returns, 1 + returns / 100, np.exp(returns.clip(upper=10))]
-    if "previous_close" in bars:
-        readings.append(bars["close"] / bars["previous_close"].where(bars["previous_close"] > 0))
-    # The upper quartile, since simple and logarithmic returns part only on large moves.
-    errors = [(reading - change).abs().quantile([0.5, 0.75]).fillna(np.inf) for reading in readings]
-    best = min(range(len(readings)), key=lambda at: errors[at].round(4).tolist())
-    if errors[best].iloc[0] > (change - 1).abs().median() / 5 + 1e-4:
-        name = "total_return" if "total_return" in bars else "previous_close"
-        return np.nan * change, [_unused(table, name, "does not match the closes")]
-
-    steps = (readings[best] / change).where(readings[best] > 0)
-    # A declared return covers one bar, and would erase the moves of any that the file lacks. Such
-    # steps go either way, while a dividend's only rise.
-    session, dates = pd.factorize(bars["date"], sort=True)
-    fell = steps.between(1 / _SHARE_CHANGE, 1 - _ROUNDING)
-    lapses = dates.diff().days
-    market_gap = fell.groupby(session).transform("mean") > 0.2
-    market_gap |= (lapses > _LONGEST_HOLIDAY + 1.5 * pd.Series(lapses).median())[session]
-    # A stock may have split while it was suspended, which a factor shows more surely.
-    after_gap = pd.Series(session, bars.index).groupby(stock).diff() > 1
-    if not {"price_factor", "price_divisor"} & set(bars):
-        after_gap &= steps < _SHARE_CHANGE
-    return steps.mask(market_gap | fell | after_gap), []
-
-
-def _running_factors(
-    bars: pd.DataFrame, stock: np.ndarray, change: pd.Series
-) -> tuple[pd.Series, pd.Series, bool]:
-    """What multiplies each close; the splits; and whether the factor was in the prices already.
-
-    One header serves for a running product (Tushare), for a mark on the split's own day
-    (J-Quants), and for a factor that is in the prices already. The closes show which it is.
-    """
-    given = bars.reindex(columns=["price_factor", "price_divisor"])
-    filled = given.where(given > 0).groupby(stock).ffill().groupby(stock).bfill()
-    known, divisor = filled.notna().any(axis=1), filled["price_divisor"]
-    factors = filled["price_factor"].fillna(1) / divisor.fillna(1)
-    splits = divisor.groupby(stock).shift() / divisor
-    marks = 1 / given["price_factor"].where(given["price_factor"] > 0, 1)
-
-    steps = (factors / factors.groupby(stock).shift()).fillna(1)
-    variance = np.fmax(np.log(change[steps == 1]).var(), 1e-8)
-
-    def misfit(steps: pd.Series | float) -> float:
-        return (np.log(change * steps) ** 2).sum() / variance
-
-    if (marks == 1).mean() > 0.8 and misfit(marks) < misfit(steps):
-        steps = splits = marks
-        factors = marks.groupby(stock).cumprod() / marks.groupby(stock).transform("prod")
-    applied = misfit(1.0) + _CLEAR_EVIDENCE < misfit(steps) and "adj_close" not in bars
-    if applied:
-        factors[:] = 1
-    return factors.where(known), splits.where(known), applied
-
-
-def _header(table: Table, meaning: str) -> str:
-    return next(headers[meaning] for headers in table.headers if meaning in headers)
-
-
-def _unused(table: Table, meaning: str, reason: str) -> str:
-    return caution(f"{table.name}: {_header(table, meaning)} {reason}, so it was not used.")
+def _unused(table: Table, row: int, meanings: Sequence[str], reason: str) -> str:
+    part = table.part_of[row]
+    header = next(table.headers[part][name] for name in meanings if name in table.headers[part])
+    file = table.places[part].rpartition(",")[0]
+    return caution(f"{file}: {header} {reason}, so it was not used.")

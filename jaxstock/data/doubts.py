@@ -29,6 +29,7 @@ def doubts_of(moves: pd.DataFrame, bars: RawBars) -> pd.Series:
     is_spike = moves.index.isin([*back.index, *back])
 
     is_unborne = repairs.is_unborne(moves) & (moves["removed"] == 1) & (moves["sessions"] <= 5)
+    is_unborne &= ~moves["step_given"]
     is_unborne &= beyond(moves["step"], 1.05) | repairs.is_discredited(moves)
     reasons = {
         OTHER_COMPANY: guessed & is_stranger,

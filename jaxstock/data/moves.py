@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from jaxstock.data.market import Grid, Mask, carried_forward, lagged
 
@@ -26,6 +26,7 @@ class RawBars(NamedTuple):
     close: Grid
     volume: Grid
     scale: Grid  # adj_close over the close, on every day
+    has_adjusted: Bool[np.ndarray, " stock"]  # the data says how it is adjusted
     declared_return: Mask | None  # where the data gives the bar's total return outright
     splits_declared: Mask | None  # where it says whether the shares changed
 
@@ -37,7 +38,8 @@ class RawBars(NamedTuple):
 def large_moves(bars: RawBars, also: tuple[np.ndarray, np.ndarray]) -> pd.DataFrame:
     """A row for each large move, step in the adjustment, wide bar and cell of `also`, by day.
 
-    `close` and `open` are over the previous close, as traded; `step` is what the data adjusts
+    `close` and `first` are the close and the open over the previous close, as traded. `open` is
+    `first` where that shows the overnight gap, and else `close`. `step` is what the data adjusts
     them by. `volume` and `later_volume` are over the median of the 20 days before. Only
     `later_volume`, the median of the 20 days after, reads a later day.
     """
@@ -56,6 +58,7 @@ def large_moves(bars: RawBars, also: tuple[np.ndarray, np.ndarray]) -> pd.DataFr
             "stock": stock,
             "close": change[cells],
             "open": np.where(has_open, bars.open[cells] / previous[cells], change[cells]),
+            "first": bars.open[cells] / previous[cells],
             "step": step[cells],
             "range": np.where(has_open, bars.high[cells] / bars.low[cells], np.nan),
             "volume": bars.volume[cells] / usual,

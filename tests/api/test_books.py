@@ -160,3 +160,16 @@ def test_a_leak_is_too_good_to_be_true_and_is_named(quiet_bars, protocol, random
     leaked = jaxstock.backtest(bars.rename(columns={"tomorrow": "score"}), bars).page.verdict
     assert "too good to be true" in leaked and "above noise" not in leaked
     assert not jaxstock.backtest(bars.rename(columns={"noise": "score"}), bars).metrics["too_good"]
+
+
+def test_a_new_listing_can_be_locked_and_bars_without_ranges_are_not(quiet_bars):
+    bars = quiet_bars().drop(range(47))
+    path = bars["close"][47] * 1.1 ** np.arange(1, 8)
+    bars.loc[55:59, PRICES] *= path[-1] / bars["open"][55]
+    bars.loc[48:54, PRICES] = np.tile(path[:, None], 4)
+    assert earned(backtest(bars), 47, 54) == [1, 1]
+
+    bars = quiet_bars()
+    bars.loc[10:59, PRICES] *= 1.03
+    bars.loc[:20, ["open", "high", "low"]] = np.nan
+    assert earned(backtest(bars, first=9), 9, 15) == [bars["close"][16] / bars["close"][10]] * 2

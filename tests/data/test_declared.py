@@ -162,3 +162,75 @@ def test_the_fingerprint_tells_a_blank_from_a_zero(quiet_bars):
     bars = quiet_bars().assign(own=lambda bars: bars["close"].diff())
     first, second = (load_market(own, features=["own"]) for own in (bars, bars.fillna(0)))
     assert first.fingerprint() != second.fingerprint()
+
+
+def test_each_file_of_a_folder_is_read_in_its_own_way(quiet_bars, tmp_path):
+    stocks = []
+    for number, form in enumerate(vendor_forms(quiet_bars())):
+        if "adjusted volume" not in form and "with a factor" not in form:  # these go by the source
+            clean = quiet_bars(number, stocks=1)
+            vendor_forms(clean)[form].assign(ticker=f"S{number}").to_csv(tmp_path / f"{number}.csv")
+            stocks.append(clean.assign(ticker=f"S{number}"))
+    expected = load_market(pd.concat(stocks)).returns()
+    np.testing.assert_allclose(load_market(tmp_path).returns(), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("move", [0.94, 1.06])
+def test_a_days_move_does_not_overrule_a_small_declared_split(quiet_bars, move):
+    clean = quiet_bars()
+    clean.loc[30:59, PRICES] *= move
+    raw, split = clean.copy(), np.where(clean.index == 30, 1.05, 1)
+    raw.loc[30:59, PRICES] /= 1.05
+    previous = clean.groupby("ticker")["close"].shift()
+    for bars in (
+        raw.assign(splitFactor=split),
+        clean.assign(**{"Stock Splits": split}),
+        clean.assign(
+            pre_close=previous, adj_factor=pd.Series(split).groupby(clean["ticker"]).cumprod()
+        ),
+    ):
+        np.testing.assert_allclose(load_market(bars).returns(), load_market(clean).returns())
+
+
+def test_a_return_of_the_closes_does_not_hide_a_factor(quiet_bars):
+    bars, factor, _ = as_traded(quiet_bars())
+    bars = bars.assign(adj_factor=factor, ret=bars.groupby("ticker")["close"].pct_change())
+    np.testing.assert_allclose(load_market(bars).returns(), load_market(quiet_bars()).returns())
+
+
+def test_a_lost_row_keeps_its_crash_and_a_suspension_its_dividend(quiet_bars):
+    clean = quiet_bars()
+    clean.loc[30:59, PRICES] *= 0.76
+    lost = clean.assign(pre_close=clean.groupby("ticker")["close"].shift()).drop(30)
+    market = load_market(lost)
+    chex.assert_trees_all_close(market.close, market.quotes)
+    assert any("gaps in a stock's rows" in note for note in market.notes)
+
+    suspended = quiet_bars().drop([38, 39, 70, 71, 130, 131])
+    bars = vendor_forms(quiet_bars())["adj_close"].loc[suspended.index]
+    gain = suspended["close"] / suspended.groupby("ticker")["close"].shift()
+    market = load_market(bars.drop(columns="adj_close").assign(pre_close=bars["close"] / gain))
+    np.testing.assert_allclose(market.returns(), load_market(suspended).returns())
+
+
+def test_a_week_that_opens_before_its_split(quiet_bars):
+    clean = quiet_bars().assign(date=np.tile(pd.date_range("2024", periods=60, freq="W-FRI"), 4))
+    bars = vendor_forms(clean)["adj_close"]
+    bars.loc[SPLIT_DAY, ["open", "high"]] *= 2
+    chex.assert_trees_all_close(load_market(bars).open, load_market(clean).open)
+
+
+def test_a_last_month_that_ends_early_is_kept(quiet_bars):
+    bars = quiet_bars().assign(date=np.tile(pd.date_range("2020", periods=60, freq="ME"), 4))
+    bars = bars.drop(range(31, 60))
+    bars.loc[30, "date"] -= pd.Timedelta(days=12)
+    market = load_market(bars)
+    assert (len(market.dates), market.close[30, 0]) == (60, bars["close"][30])
+
+
+def test_a_delisting_return_starts_from_the_last_quote(quiet_bars):
+    bars = quiet_bars().drop(range(33, 60))
+    bars.loc[31:32, [*PRICES, "volume"]] = [*[0.2 * bars["close"][30]] * 4, 0]
+    bars.loc[32, "DLRET"] = -0.3
+    for source in (bars, jaxstock.read_bars(bars)):
+        assert load_market(source).close[-1, 0] == pytest.approx(0.14 * bars["close"][30])

@@ -10,7 +10,7 @@ from jaxstock.errors import require
 # Best name first: where a file has two, the earlier wins. Case, accents and punctuation do not
 # count. Each has English and vendors' names, then other European languages, then Asian ones.
 _DATE = """date tradedate tradingdate tradingday businessdate pricedate datadate traddt
-    dlycaldt dates date1 observationdate timestamp datetime dateandtime dt day exchangedate
+    dlycaldt mthcaldt dates date1 observationdate timestamp datetime dateandtime dt day exchangedate
     opentime windowstart gmttime localtime datum handelstag fecha data dato seance datapregao
     tarih дата 日期 交易日期 交易日 日付 日付け 年月日 날짜 일자 tanggal ngày التاريخ तारीख
     time unix epoch 时间 時間 日時"""
@@ -28,14 +28,15 @@ _NAMES = {
         dlyopen first eröffnung eroeffnung eröffn eröffnungskurs erster ouverture ouv apertura
         abertura openingskoers öppen öppningskurs otwarcie açılış откр открытие 开盘 开盘价
         開盤 開盤價 開市 始値 시가 pembukaan افتتاح""",
-    "high": """high highprice pxhigh pricehigh hghpric high1 prchd askhi dlyhigh dayhigh max
+    "high": """high highprice pxhigh pricehigh hghpric high1 prchd prchm askhi dlyhigh dayhigh max
         hoch tageshoch höchstkurs haut plushaut máximo máxima massimo hoog högst högsta
         najwyższy yüksek макс максимум 最高 最高价 最高價 高 高値 고가 tertinggi أعلى""",
-    "low": """low lowprice pxlow pricelow lwpric low1 prcld bidlo dlylow daylow min tief
+    "low": """low lowprice pxlow pricelow lwpric low1 prcld prclm bidlo dlylow daylow min tief
         tagestief tiefstkurs bas plusbas mínimo mínima laag lägst lägsta najniższy düşük мин
         минимум 最低 最低价 最低價 低 安値 저가 terendah أدنى""",
     "close": """close closeprice closingprice closing closelast pxlast priceclose clspric
-        prccd prc dlyclose dlyprc trdprc1 schluss schlusskurs clôture cloture fermeture cierre
+        prccd prccm mthprc prc
+        dlyclose dlyprc trdprc1 schluss schlusskurs clôture cloture fermeture cierre
         fechamento chiusura slotkoers stängningskurs slutkurs zamknięcie kapanış закрытие
         收盘 收盘价 收盤 收盤價 收市 收市價 終値 종가 penutupan إغلاق last lastprice
         lasttradedprice ltp price zuletzt letzter kurs dernier cours último precio preço
@@ -47,17 +48,18 @@ _NAMES = {
         經調整收市價 調整後終値 終値調整値 수정종가""",
     "volume": """volume vol vo sharevolume totalvolume tradingvolume pxvolume
         totaltradedquantity tottrdqty ttltrdqnty ttltradgvol noofshares numberofshares
-        noofshrs sharestraded cshtrd dlyvol acvoluns stücke stuecke stück umsatzinstück
+        noofshrs sharestraded cshtrd cshtrm dlyvol mthvol
+        acvoluns stücke stuecke stück umsatzinstück
         volumen volumi quantidade volym wolumen hacim hac объём 成交量 成交股數 成交股数
         交易量 出来高 売買高 거래량 الحجم""",
-    "price_factor": "trfd adjfactor adjustmentfactor 复权因子",  # multiplies the close
-    "price_divisor": "ajexdi cfacpr dlycumfacpr",  # divides it
+    "price_factor": "trfd trfm adjfactor adjustmentfactor 复权因子",  # multiplies the close
+    "price_divisor": "ajexdi ajexm cfacpr dlycumfacpr",  # divides it
     "applied_factor": "factor",  # Qlib's: the prices have been multiplied by it already
-    "total_return": "totalreturn ret dlyret mthret dretwd",
+    "total_return": "totalreturn ret dlyret mthret dretwd trt1m pctchg 涨跌幅",
     "previous_close": "preclose 前收盘价 前收盘 昨收价 昨收",  # ex-rights
     "delisting_return": "delistingreturn dlret delret",
     "split": "split splits splitratio splitfactor splitcoefficient stocksplits",
-    "dividend": "dividend cashdividend dividendamount divcash divamt exdividend",
+    "dividend": "dividend dividends cashdividend dividendamount divcash divamt exdividend",
     "action": "action type event",
     "value": "value ratio amount",
     "series": "series sctysrs",

@@ -88,7 +88,7 @@ def part_of_sheet(original: Sheet, layout: Layout, reading: Reading) -> Part:
         notes.append(
             f"The volume in {sheet.name} counts lots of {unit:,} shares, and was multiplied out."
         )
-    if "close" in found and columns.plain(header[found["close"]]) in ("prc", "dlyprc"):
+    if "close" in found and columns.plain(header[found["close"]]) in ("prc", "dlyprc", "mthprc"):
         # CRSP marks the midpoint of the quotes, on a day without a closing trade, by a minus sign.
         cells = cells.assign(close=cells["close"].astype("str").str.strip().str.removeprefix("-"))
     headers = {name: str(header[at]).strip() for name, at in found.items()}
