@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from jaxstock.data.actions import listed_in
 from jaxstock.data.clean_bars import PRICES, CleanBars
 from jaxstock.data.intraday import place_bars, roll_up
 from jaxstock.data.moves import beyond
@@ -13,6 +14,7 @@ from jaxstock.errors import require
 
 # How far each price may lie outside the others of its bar.
 _MISPRINTS = {"close": 1.2, "open": 1.1, "high": 8.0, "low": 8.0}
+_ROUNDING = 1e-4  # of a price
 
 
 class BarRows(NamedTuple):
@@ -24,6 +26,7 @@ class BarRows(NamedTuple):
     notes: list[str]
     thin_dates: pd.DatetimeIndex
     misprints: pd.DataFrame  # as in `Market.repairs`
+    blanks: pd.DataFrame  # as in `Market`
 
 
 def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame) -> BarRows:
@@ -46,6 +49,7 @@ def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame)
         "bars lie outside the sessions and were dropped": len(clean.rows) - len(rows),
         "rows have no positive close or volume and count as no trade": len(rows) - len(bars),
     }
+    untraded = rows[~rows["date"].isin(bars["date"].unique())]
     bars, misprints = _without_misprints(bars)
     outside = (bars["close"] > 1.01 * bars["high"]) | (bars["close"] < 0.99 * bars["low"])
     counts["rows have a close outside their range, which was widened"] = outside.sum()
@@ -60,6 +64,7 @@ def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame)
     stocks = daily["date"].value_counts().sort_index()
     thin = stocks.index[stocks < stocks.shift().rolling(20, min_periods=1).median() / 2]
     daily = daily[~daily["date"].isin(thin)] if len(thin) else daily
+    thin = thin.union(_spoilt_sessions(untraded, daily))
     tickers, listed = (pd.Index(frame["ticker"].unique()) for frame in (daily, rows))
     twins = tickers[tickers.str.casefold().duplicated()]
     found = {
@@ -72,7 +77,33 @@ def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame)
         f"{len(all_):,} {what}, such as {all_[0]}." for what, all_ in found.items() if len(all_)
     ]
     intraday = bars[~bars["date"].isin(thin)] if sessions else None
-    return BarRows(daily, intraday, sessions, notes, thin, misprints)
+    return BarRows(daily, intraday, sessions, notes, thin, misprints, _blanks(rows, clean))
+
+
+def _spoilt_sessions(untraded: pd.DataFrame, daily: pd.DataFrame) -> pd.DatetimeIndex:
+    """Of the dates without a usable bar, those that are no holiday filled with flat or old prices.
+
+    Vendors fill holidays with blank rows too, so those count only after the last bar.
+    """
+    if untraded.empty:
+        return pd.DatetimeIndex(untraded["date"])
+    dates = pd.DatetimeIndex(daily["date"].unique()).sort_values()
+    rows = untraded[(untraded["date"] > dates[0]) & ~untraded.index.isin(listed_in(untraded).index)]
+    rows = rows.assign(eve=dates[dates.searchsorted(rows["date"]) - 1])
+    eves = daily.loc[daily["date"].isin(rows["eve"]), ["date", "ticker", "close"]]
+    rows = rows.merge(eves.rename(columns={"date": "eve", "close": "last_close"}))
+    moved = (rows["close"] / rows["last_close"] - 1).abs() > _ROUNDING
+    spoilt = moved & (rows["high"] != rows["low"])
+    spoilt |= rows["close"].isna() & (rows["date"] > dates[-1])
+    shares = spoilt.groupby(rows["date"]).mean()
+    return pd.DatetimeIndex(shares.index[shares > 0.5])
+
+
+def _blanks(rows: pd.DataFrame, clean: CleanBars) -> pd.DataFrame:
+    halt = rows.index.isin(clean.zero_volumes)
+    given = [name for name in PRICES if name in clean.rows]
+    partial = rows[given].isna().any(axis=1) & (rows["volume"] != 0)
+    return rows[["date", "ticker"]].assign(halt=halt)[rows["close"].notna() & (halt | partial)]
 
 
 def _on_common_dates(bars: pd.DataFrame, counts: dict[str, int]) -> pd.DataFrame:

@@ -29,7 +29,9 @@ def market_of_bars(
         actions, quote_notes = kinds.with_final_quotes(actions, clean.rows)
         action_notes += quote_notes
     misprints = actions[actions["action"] == kinds.MISPRINT]
-    rows, intraday, sessions, notes, thin_dates, stray = usable_rows(clean, settings, misprints)
+    rows, intraday, sessions, notes, thin_dates, stray, blanks = usable_rows(
+        clean, settings, misprints
+    )
     day, dates = pd.factorize(rows["date"], sort=True)
     stock, tickers = pd.factorize(rows["ticker"], sort=True)
     dates, tickers = pd.DatetimeIndex(dates), pd.Index(tickers)
@@ -106,6 +108,7 @@ def market_of_bars(
         splits=named(adjustments.splits),
         delistings=named(delistings[["day", "stock", "value"]]),
         thin_dates=tuple(thin_dates),
+        blanks=blanks,
         dates_moved=clean.dates_moved,
         has_opens="open" in clean.rows,
         has_ranges="high" in clean.rows and "low" in clean.rows,

@@ -30,6 +30,7 @@ class CleanBars(NamedTuple):
     notes: list[str]
     dates_moved: bool  # from the evening before, in another zone
     closes_adjusted: bool  # the source has adj_close and no close
+    zero_volumes: pd.Index  # the rows whose volume is written as 0, and not left blank
 
     def table(self) -> pd.DataFrame:
         """The form that `jaxstock data convert` writes."""
@@ -119,7 +120,8 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
         rows, zero_notes = with_write_offs(rows, (numbers["close"] == 0).drop(copies))
         notes += zero_notes
     closes_adjusted = any(own["close"] == own.get("adj_close") for own in table.headers)
-    return CleanBars(table.name, rows, stamps, notes, bool(shifted), closes_adjusted)
+    zeros = numbers.index[numbers["volume"] == 0] if "volume" in rows else rows.index[:0]
+    return CleanBars(table.name, rows, stamps, notes, bool(shifted), closes_adjusted, zeros)
 
 
 def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray, repeats: bool) -> int:

@@ -48,6 +48,8 @@ class Market:
     delistings: pd.DataFrame = dataclasses.field(default_factory=_empty("value"))
     blocks: Int8[np.ndarray, "day stock"] | None = None  # of orders: see `books`
     thin_dates: tuple[pd.Timestamp, ...] = ()  # dropped, since too few stocks have a bar
+    # Rows without an open, high or low, and rows that state a halt by a volume of 0.
+    blanks: pd.DataFrame = dataclasses.field(default_factory=_empty("halt"))
     notes: tuple[str, ...] = ()  # what was left out or changed on loading
     quoted: Grid | None = None  # the closes as traded, which orders are sized by
     features: dict[str, Grid] = dataclasses.field(default_factory=dict)  # the user's own
