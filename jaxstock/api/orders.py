@@ -1,6 +1,7 @@
 """Turning scores into orders."""
 
 import datetime
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,7 @@ def trade(
         not any(name.startswith("backtest") for name in overrides or {}),
         "The backtest settings have no effect on orders. Those of portfolio have.",
     )
+    require(cash is None or math.isfinite(cash), f"--cash must be a finite amount, not {cash}.")
     inputs = Inputs(data, sectors, membership, news, reading, actions)
     if isinstance(holdings, Mapping):
         holdings = pd.DataFrame({"ticker": list(holdings), "shares": list(holdings.values())})
@@ -53,7 +55,7 @@ def trade(
     warn_if_old(market, datetime.date.today())
     if not isinstance(source, Run):  # which checks this itself
         require_whole_session(market, market.universe(settings.data.members_only))
-    held = read_holdings(holdings, reading or Reading(), market.tickers, cash is not None)
+    held = read_holdings(holdings, reading or Reading(), market.tickers, cash)
     account = value_account(held, market, cash, settings.portfolio.capital)
     read = subject.read(
         source.forecast(market, days=settings.portfolio.stagger)

@@ -62,6 +62,8 @@ def market_of_bars(
         splits_declared=given("split"),
     )
     actions, delistings = _placed(actions, bars)
+    coming = delistings[delistings["day"] == len(dates)]
+    delistings = delistings[delistings["day"] < len(dates)]
     for grid in (open_, high, low, close):  # a company that follows at once must not inherit
         grid[delistings["day"], delistings["stock"]] = np.nan
     adjustments = adjust(bars, actions)
@@ -107,6 +109,7 @@ def market_of_bars(
         doubts=named(adjustments.doubts),
         splits=named(adjustments.splits),
         delistings=named(delistings[["day", "stock", "value"]]),
+        coming_delistings=coming[["date", "ticker", "value"]].reset_index(drop=True),
         thin_dates=tuple(thin_dates),
         blanks=blanks,
         dates_moved=clean.dates_moved,
@@ -162,7 +165,7 @@ def _placed(actions: pd.DataFrame, bars: RawBars) -> tuple[pd.DataFrame, pd.Data
         at += delisted[rows] & (np.r_[days, -2][at] == gone[rows])
         following[rows] = np.r_[days, -1, -1][at]
     delistings = actions.assign(day=gone, value=actions["value"].fillna(0))
-    delistings = delistings[delisted & (gone > 0) & (gone < len(bars.dates))]
+    delistings = delistings[delisted & (gone > 0)]
     return actions.assign(day=following)[following > 0], delistings
 
 

@@ -46,6 +46,8 @@ class Market:
     splits: pd.DataFrame = dataclasses.field(default_factory=_empty("factor", "in_volume"))
     # The return, dated on the first day without the company.
     delistings: pd.DataFrame = dataclasses.field(default_factory=_empty("value"))
+    # Those of stocks that have a bar on the last day, dated as they were given.
+    coming_delistings: pd.DataFrame = dataclasses.field(default_factory=_empty("value"))
     blocks: Int8[np.ndarray, "day stock"] | None = None  # of orders: see `books`
     thin_dates: tuple[pd.Timestamp, ...] = ()  # dropped, since too few stocks have a bar
     # Rows without an open, high or low, and rows that state a halt by a volume of 0.

@@ -11,11 +11,12 @@ from jaxstock.data.holdings.reader import Holdings
 from jaxstock.data.market import Market
 from jaxstock.errors import InputError, caution, require
 from jaxstock.study.completeness import named
-from jaxstock.study.quotes import possible_splits, require_real_prices, traded_range
+from jaxstock.study.quotes import delisting, possible_splits, require_real_prices, traded_range
 
 log = logging.getLogger(__name__)
 
 _GONE_AFTER = pd.Timedelta(days=365)  # shorter suspensions are common in China
+_NEWER_THAN_BARS = pd.Timedelta(days=7)
 _RECENT_SPLIT = 10  # sessions
 _RECENT_PRICE = 5
 _OTHER_PRICE = 1.2  # times the recent range. A split of 5:4 is beyond it
@@ -35,14 +36,23 @@ def value_account(
     _check_against_bars(positions, market)
     shares = np.zeros(len(market.tickers))
     np.add.at(shares, positions["stock"], positions["shares"])
-    money = _money(holdings.cash, cash, capital)
+    money = _money(holdings, cash, capital)
     capital = capital or float(shares @ np.nan_to_num(market.quotes[-1])) + money
-    require(0 < capital < np.inf, "There is nothing to invest. Give --holdings, --cash or both.")
+    require(
+        bool(capital) or cash is not None or not holdings.positions.empty,
+        "There is nothing to invest. Give --holdings, --cash or both.",
+    )
+    require(
+        0 < capital < np.inf,
+        f"There is nothing to invest: with {money:,.2f} in cash, the account is worth "
+        f"{capital:,.2f}.",
+    )
     return Account(shares, capital)
 
 
-def _money(rows: pd.DataFrame, cash: float | None, capital: float) -> float:
+def _money(holdings: Holdings, cash: float | None, capital: float) -> float:
     """What the user states goes before a balance that a broker's statement happens to list."""
+    rows = holdings.cash
     sources = [cash is not None, bool(capital), bool(rows["as_quantity"].any())]
     require(
         sum(sources) < 2,
@@ -56,6 +66,10 @@ def _money(rows: pd.DataFrame, cash: float | None, capital: float) -> float:
             )
         return cash
     if not capital:
+        for place in holdings.other_cash:
+            problem = f"{place} states cash outside the rows"
+            require(rows["amount"].notna().any(), f"{problem}. Give the money as --cash.")
+            log.warning(caution(f"{problem}, which is not counted. Only the rows of cash are."))
         for name in rows["name"][rows["amount"].isna()]:
             log.warning(
                 caution(
@@ -71,6 +85,8 @@ def _without_gone(positions: pd.DataFrame, market: Market) -> pd.DataFrame:
     last_trade = market.dates[::-1][market.traded[::-1, stocks].argmax(0)]
     delisted = market.delistings.groupby("ticker")["date"].max().reindex(market.tickers[stocks])
     gone = (market.dates[-1] - last_trade > _GONE_AFTER) | (pd.DatetimeIndex(delisted) > last_trade)
+    ended = delisting(market)[0][stocks]
+    gone |= ended
     gone &= positions["shares"].to_numpy() > 0
     labels = market.tickers[stocks] + last_trade.strftime(" (last traded %Y-%m-%d)")
     fates = {
@@ -78,6 +94,7 @@ def _without_gone(positions: pd.DataFrame, market: Market) -> pd.DataFrame:
         "did not trade in the newest session. They stay as they are, valued at their last close": (
             ~gone & ~market.traded[-1, stocks]
         ),
+        "are short and delisted. They stay as they are, valued at their last close": ~gone & ended,
     }
     for fate, which in fates.items():
         if which.any():
@@ -92,11 +109,19 @@ def _check_against_bars(positions: pd.DataFrame, market: Market) -> None:
     latest = splits.drop_duplicates("stock", keep="last").set_index("stock")
     positions = positions.join(latest.rename(columns={"date": "split_date"}), on="stock")
     recent = positions["split_date"] >= market.dates[-_RECENT_SPLIT:][0]
+    # An ambiguous date must pass on either reading. Otherwise, the later is meant if it can be.
+    is_possible = positions["latest_date"] <= market.dates[-1] + _NEWER_THAN_BARS
+    positions = positions.assign(
+        earliest_date=positions["date"],
+        date=positions["latest_date"].where(is_possible, positions["date"]),
+    )
     for position in positions.assign(recent=recent).itertuples():
+        verb = "are" if position.earliest_date == position.latest_date else "may be"
         require(
-            not position.date < position.split_date,
-            f"{position.place}: the holdings are of {position.date.date()}, and "
-            f"{_split_of(position)}. Export them again, or correct the quantity and the date.",
+            not position.earliest_date < position.split_date,
+            f"{position.place}: the holdings {verb} of {position.earliest_date.date()}, and "
+            f"{_split_of(position)}. Export them again, or correct the quantity and write the "
+            "date as YYYY-MM-DD.",
         )
         _require_current_price(position, market)
 

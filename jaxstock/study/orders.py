@@ -14,7 +14,7 @@ from jaxstock.evaluation import portfolio
 from jaxstock.evaluation.trading import Desk, Signals
 from jaxstock.study.account import Account
 from jaxstock.study.completeness import named
-from jaxstock.study.quotes import require_real_prices
+from jaxstock.study.quotes import delisting, require_real_prices
 from jaxstock.study.walk_forward import marked
 
 log = logging.getLogger(__name__)
@@ -46,7 +46,18 @@ def write_orders(
     unscored = market.universe(settings.data.members_only)[today] & np.isnan(signals.scores[today])
     left_out = _left_out(unscored & (shares != 0), market, by_run="phase" in risk)
     outlook = desk.outlook(today, rules)
-    outlook = outlook._replace(halted=outlook.halted | left_out)
+    ended, ending = delisting(market)
+    if ending.any():
+        log.warning(
+            caution(
+                f"The actions delist {named(market.tickers[ending], 20)} after the newest session, "
+                "so no position in them is opened or kept."
+            )
+        )
+    outlook = outlook._replace(
+        scores=np.where(ending, np.nan, outlook.scores),
+        halted=outlook.halted | (left_out & ~ending) | ended,
+    )
 
     def in_lots(orders: np.ndarray) -> np.ndarray:
         wanted = orders * capital / prices
@@ -64,11 +75,17 @@ def write_orders(
     require_real_prices(market, np.flatnonzero((planned != 0) & (shares == 0)))
     # Rounded sales raise less than was planned, and the costs have to be paid too.
     rounded = in_lots(planned) * prices / capital
-    amounts = in_lots(portfolio.affordable(held, rounded, 1 - costs(rounded).sum()))
+    expenses = costs(rounded).sum()
+    payable = portfolio.affordable(held, rounded, 1 - expenses)
+    amounts = in_lots(payable)
     if (lost := np.abs(planned).sum() - np.abs(amounts) @ prices / capital) > 0.1:
+        unpaid = np.abs(portfolio.affordable(held, rounded) - payable).sum()
         log.warning(
             caution(
-                f"Lots of {rules.lot} shares leave {lost:.0%} of the capital untraded. Lower "
+                f"Expected costs leave {lost:.0%} of the capital untraded. Check "
+                "portfolio.cost_bps and portfolio.impact."
+                if unpaid > lost / 2
+                else f"Lots of {rules.lot} shares leave {lost:.0%} of the capital untraded. Lower "
                 "portfolio.stocks."
             )
         )

@@ -5,7 +5,7 @@ import logging
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Int
+from jaxtyping import Bool, Int
 
 from jaxstock.data import doubts
 from jaxstock.data.market import Market
@@ -79,6 +79,14 @@ def possible_splits(market: Market, stocks: Stocks) -> pd.DataFrame:
     ).drop_duplicates(["date", "ticker"])
     events = _of_stocks(events, market, stocks)[["date", "stock", "factor", "event"]]
     return events.astype({"date": "M8[s]", "factor": float}).sort_values("date")
+
+
+def delisting(market: Market) -> tuple[Bool[np.ndarray, " stock"], Bool[np.ndarray, " stock"]]:
+    """The stocks whose newest bar is their last, and those that are delisted later."""
+    coming = market.coming_delistings
+    is_over = pd.DatetimeIndex(coming["date"]) < market.dates[-1] + pd.offsets.BDay()
+    ended = market.tickers.isin(coming["ticker"][is_over])
+    return ended, market.tickers.isin(coming["ticker"]) & ~ended
 
 
 def traded_range(market: Market, stock: int, start: pd.Timestamp) -> tuple[float, float]:

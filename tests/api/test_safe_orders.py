@@ -225,3 +225,78 @@ def test_only_an_unedited_output_is_replaced(command, tmp_path, capsys):
     assert status(tmp_path / "scores.csv") == status(tmp_path / "data" / "sectors.csv") == 2
     for name in ("orders.csv", "today.csv", "today.csv"):  # the last run finds them among the bars
         assert status(tmp_path / "data" / name) == 0
+
+
+@pytest.fixture
+def statement(tmp_path):
+    def statement(text):
+        (tmp_path / "held.csv").write_text(text)
+        return tmp_path / "held.csv"
+
+    return statement
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        '"Positions as of {:%B %-d, %Y}"\nticker,shares\nT00,1000\nT01,1000',
+        "As at 4:00 PM {:%d-%b-%y}\nticker,shares\nT00,1000\nT01,1000",
+        "As of {:%m/%d/%y}\nticker,shares\nT00,1000\nT01,1000",
+        "Statement date: {:%d.%m.%Y}\nticker,shares\nT00,1000\nT01,1000",
+        "ticker,shares\nT00,1000\nT01,1000\nThese are the positions as of {:%d %b %Y}",
+        "Snapshot Date,ticker,shares\n{0:%F},T00,1000\n{0:%F},T01,1000",
+    ],
+)
+def test_a_statements_date_is_read_however_it_is_written(bars, statement, layout, caplog):
+    bars = with_split(bars, 20, 4)
+    assert changes(bars, statement(layout.format(DATES[-1]))) == {}
+    assert "holdings" not in warnings(caplog)
+    with pytest.raises(InputError, match=f"are of {DATES[-21]:%F}, and T00 had a split"):
+        changes(bars, statement(layout.format(DATES[-21])))
+
+
+def test_an_ambiguous_date_must_pass_on_either_reading(bars, statement):
+    held = statement("As of 06/05/2024\nticker,shares\nT00,1000\nT01,1000")
+    assert changes(with_split(bars, 60, 4), held) == {}
+    with pytest.raises(InputError, match="may be of 2024-05-06"):
+        changes(with_split(bars, 20, 4), held)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Cash balance: 50000\nticker,shares\nT00,1000",
+        "ticker,shares\nT00,1000\nCash available to trade: 50000 USD",
+        "ticker,shares,cash\nT00,1000,50000",
+    ],
+)
+def test_cash_outside_the_rows_is_not_lost(bars, statement, text):
+    with pytest.raises(InputError, match="states cash outside the rows"):
+        changes(bars, statement(text))
+    assert changes(bars, statement(text), cash=50_000) == {"T01": 1000}
+
+
+@pytest.mark.parametrize(("days_later", "sale"), [(0, {}), (1, {}), (10, {"T00": -1000})])
+def test_a_delisting_on_or_after_the_newest_bar(bars, days_later, sale):
+    date = DATES[-1] + pd.Timedelta(days=days_later)  # from a Friday
+    actions = pd.DataFrame({"date": [date], "ticker": "T00", "action": "delisting", "value": -0.8})
+    assert changes(bars, cash=1e5, actions=actions) == {"T01": 1000, "T02": 1000}
+    each = 1500 if sale else 1000
+    orders = changes(bars, {"T00": 1000}, cash=1e5, actions=actions)
+    assert orders == sale | {"T01": each, "T02": each}
+
+
+@pytest.mark.parametrize(
+    ("cash", "message"), [(np.nan, "finite"), (np.inf, "finite"), (-5, "is worth -5")]
+)
+def test_unusable_cash_is_named(bars, cash, message):
+    with pytest.raises(InputError, match=message):
+        changes(bars, cash=cash)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause"), [({"portfolio.cost_bps": 1e5}, "costs"), ({"portfolio.lot": 700}, "Lots")]
+)
+def test_untraded_capital_is_blamed_on_its_cause(bars, setting, cause, caplog):
+    jaxstock.trade(SCORES, bars, cash=1e5, overrides=TWO | setting)
+    assert cause in warnings(caplog)

@@ -49,9 +49,9 @@ U1,STK,BBB,1,,,20240325,-50,20,Short,SUMMARY
 
 @pytest.fixture
 def read(tmp_path):
-    def read(text, columns="", cash_given=False):
+    def read(text, columns="", cash_given=None):
         (tmp_path / "held.csv").write_text(text, "utf-8")
-        positions, cash = read_holdings(
+        positions, cash, _ = read_holdings(
             tmp_path / "held.csv", Reading(columns), TICKERS, cash_given
         )
         shares = positions.groupby(TICKERS[positions["stock"]])["shares"].sum()
@@ -144,7 +144,7 @@ def test_stocks_with_the_names_of_other_rows(read):
     rows = "TOTAL,10,20\nCASH,5,20\nLOT,3,20\nS,2,20\ncash,700,1"
     assert read(f"ticker,shares,price\n{rows}") == ({"TOTAL": 10, "CASH": 5, "LOT": 3, "S": 2}, 700)
     assert read("ticker,shares\nTOTAL,10\nAAA,10") == ({"TOTAL": 10, "AAA": 10}, 0)
-    assert read("ticker,shares\nCASH,10", cash_given=True) == ({"CASH": 10}, 0)
+    assert read("ticker,shares\nCASH,10", cash_given=0) == ({"CASH": 10}, 0)
 
 
 def test_a_user_may_name_the_columns(read):
@@ -174,3 +174,64 @@ def test_a_damaged_row_is_never_lost(read, random):
         except InputError:
             continue
         assert found == shares, lines
+
+
+VALUED = "Symbol,Quantity,Price,Value\nAAA,100,20,2000\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ticker,shares\nUSD Cash,100\nJPY Cash,15000", "line 3.*two currencies"),
+        ("ticker,shares\nAAA,5\nCore cash,€100\nCore cash,$300", "two currencies"),
+        ("ticker,shares,price\nAAA,5,$20\nEUR Cash,100,", "two currencies"),
+        ("ticker,shares,side\nAAA,5,long\nUSD Cash,100,S", "line 3.*owed"),
+        ("ticker,shares,Dr/Cr\nAAA,5,\nUSD Cash,100,Debit", "line 3.*owed"),
+        (VALUED + "Cash Balance,,,900\nFree Cash,,,700", "line 3.*same money"),
+        (VALUED + "SPAXX,900,1,900\nCash & Cash Investments,,,950", "line 4.*same money"),
+        (VALUED + "SPAXX,900,1,900\nCash,,,900", "line 4.*same money"),
+        (VALUED + "Cash,,,900\nAccount Total,,,3900", "line 4.*not the total"),
+        (VALUED + "Cash,,,900\nAccount Total,,,2000", "line 4.*not the total"),
+        ("Side,ticker,shares\nShort,AAA,5\n,BBB,5", "line 3.*merged"),
+        ("ticker,shares\nAAA,5\nThe position in AAA is held short", "line 3.*short"),
+        ("Quantities in thousands\nticker,shares\nAAA,5", "title.*multiply"),
+        ("Open orders\nticker,shares\nAAA,5", "title.*orders"),
+        ("Positions as of Q1 2024\nticker,shares\nAAA,5", "title.*cannot be read"),
+        ("Account Type,ticker,shares\nIRA,AAA,5\nTaxable,BBB,5", "line 3.*second account"),
+        ("ticker,Security,shares\nAAA,Acme (short),5", "line 2.*may mark a short"),
+        ("ticker,shares,Acquired\nAAA,5,\nAAA,5,2020-01-02", "line 2.*summary"),
+    ],
+    ids=lambda value: value[-40:],
+)
+def test_cash_totals_and_remarks_are_checked_too(read, text, message):
+    with pytest.raises(InputError, match=message):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "cash"),
+    [
+        ("ticker,shares,cost\nAAA,50,8\nAAA,50,9", 0),
+        ("ticker,Security,shares\nAAA,ProShares Short S&P500,100", 0),
+        ("ticker,shares,notes\nAAA,100,short squeeze candidate", 0),
+        ("Account Type,ticker,shares\nCash,AAA,60\nMargin,AAA,40", 0),
+        ("ticker,shares,price,Currency\nAAA,100,$20,CAD\nCAD Cash,C$70,,CAD", 70),
+        ("ticker,shares,side\nAAA,100,long\nUSD Cash,-70,short", -70),
+        (VALUED + "SWVXX,900,1,900\nCash & Cash Investments,,,50", 950),
+        (VALUED + "SWVXX,900,1,900\nCash & Cash Investments,,,950\nAccount Total,,,3850", 1850),
+        (VALUED + "Cash,,,900\nPositions Total,,,2000", 900),
+    ],
+    ids=lambda value: str(value)[-40:],
+)
+def test_sound_statements_that_resemble_faulty_ones(read, text, cash, caplog):
+    assert read(text) == ({"AAA": 100}, cash)
+    assert not caplog.messages
+
+
+def test_identical_rows_are_lots_with_a_warning(read, caplog):
+    assert read("ticker,shares\nAAA,50\nAAA,50") == ({"AAA": 100}, 0)
+    assert "repeat the row of 'AAA'" in caplog.text
+
+
+def test_a_total_may_include_the_cash_that_the_user_gives(read):
+    assert read(VALUED + "Account Total,,,2900", cash_given=900) == ({"AAA": 100}, 0)

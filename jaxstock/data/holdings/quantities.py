@@ -1,14 +1,18 @@
 """What the other columns of a statement say of its quantities: sides, lots and multipliers."""
 
+import logging
 import re
 
 import numpy as np
 import pandas as pd
 
-from jaxstock.data.holdings.statement import SAYS_SHORT, Statement
+from jaxstock.data.holdings.remarks import SAYS_SHORT
+from jaxstock.data.holdings.statement import Statement
 from jaxstock.data.reading.columns import is_known, plain
 from jaxstock.data.reading.numbers import parse_numbers
-from jaxstock.errors import require
+from jaxstock.errors import caution, require
+
+log = logging.getLogger(__name__)
 
 # Whole cells, without case and punctuation.
 _LONG = "l|long(position|stock)?|lang|largo|多头?|做多|買建"
@@ -28,7 +32,10 @@ _PLUS = ("+", "+1", "1", "1.0")
 _MINUS = ("-1", "-1.0")
 # Parts of headers.
 _SIGNED = "weight|exposure|notional|allocation|of(account|acct|nav|portfolio)|^(market|mkt)val"
-_FREE_TEXT = "name|descr|company|sector|industry|exchange|^market$|underlying|isin"
+_FREE_TEXT = (
+    "name|descr|company|sector|industry|exchange|underlying|isin|issuer|bezeichnung|名称|銘柄|"
+    "^(market|security|instrument|investment|holding|stock|asset|fund|etf|product|title|issue)s?$"
+)
 _NO_SIDE = (
     "term|period|horizon|duration|rating|recommend|consensus|analyst|signal|change|chg|gain|pnl"
 )
@@ -62,10 +69,24 @@ def signed_shares(statement: Statement, shares: pd.Series) -> pd.Series:
             name,
             "has a positive quantity, whereas other shorts have a negative one",
         )
+        under_short = (short & (shares > 0)).where(short | (written != "")).ffill().eq(True)
+        table.reject(
+            under_short & ~short,
+            "ticker",
+            f"has no {name} under a short position, as in merged cells. Say long or short",
+        )
         shares = shares.mask(short, -shares.abs())
     for name in _telling_columns(statement):
         _refuse_unclear_sides(statement, name, shares)
     return shares
+
+
+def may_be_short(statement: Statement, name: str) -> pd.Series:
+    """By that column's cells, whatever its header."""
+    marked = statement.holds(name, _SHORT) | statement.text(name).isin(_MINUS)
+    if name in _side_columns(statement):
+        return marked
+    return _hints_at_short(statement, name) & (name in _telling_columns(statement))
 
 
 def require_single_shares(statement: Statement, shares: pd.Series) -> None:
@@ -167,7 +188,9 @@ def _hints_at_short(statement: Statement, name: str) -> pd.Series:
     """Cells that say so under a header that does not."""
     cells, header = statement.text(name), plain(name)
     if re.search(_FREE_TEXT, header):
-        return cells.str.lower() == "short"
+        return cells.str.contains(
+            r"(?i)^(?:sold )?short(?: positions?| stocks?)?$|\(short\)|- short$"
+        )
     if re.search(_SIGNED, header):
         return cells.str.match(r"[-−(].*[1-9]")
     if re.fullmatch("(is)?long", header):
@@ -204,15 +227,29 @@ def _is_second_quantity(statement: Statement, name: str) -> bool:
 
 
 def _refuse_unmarked_summaries(statement: Statement, tickers: pd.Series, shares: pd.Series) -> None:
-    """Rows of one stock are lots, unless an undated one is as large as the others together."""
+    """Rows of one stock are lots, unless an undated one is as large as the others together.
+
+    Two equal rows are lots too, unless only one is dated or one is called a total.
+    """
+    table = statement.table
     is_sum = np.isclose(2 * shares, shares.groupby(tickers).transform("sum"))
     dates = statement.text("acquired")
-    are_lots = dates.str.contains(r"\d") & ~pd.concat([tickers, dates], axis=1).duplicated(
-        keep=False
-    )
-    statement.table.reject(
+    dated = dates.str.contains(r"\d")
+    are_lots = dated & ~pd.concat([tickers, dates], axis=1).duplicated(keep=False)
+    alike = dated.groupby(tickers).transform("nunique") == 1
+    for name in statement.others:
+        alike &= ~statement.holds(name, "(sub)?total|summary")
+    are_lots |= alike & (shares.groupby(tickers).transform("size") == 2)
+    table.reject(
         is_sum & ~are_lots,
         "ticker",
-        "has a row as large as its others together, which may be their summary or a copy. Give "
-        "the stock one row",
+        "has a row as large as its others together, which may be their summary. Give the stock "
+        "one row",
     )
+    if (repeated := table.cells.duplicated()).any():
+        log.warning(
+            caution(
+                f"The holdings repeat the row of {table.describe(repeated, 'ticker')}, and each "
+                "counts as a lot. If it is a copy, these orders are wrong."
+            )
+        )

@@ -1,13 +1,16 @@
 """The positions and the cash in a statement. Every other row is a total, or is refused."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from jaxstock.data.holdings import quantities
+from jaxstock.data.holdings import money, quantities
+from jaxstock.data.holdings.remarks import Remark, require_harmless, stated_dates, stating_cash
 from jaxstock.data.holdings.statement import Statement, read_statement
 from jaxstock.data.market import locate
+from jaxstock.data.reading.columns import plain
 from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.numbers import parse_numbers, parse_tickers
@@ -17,20 +20,22 @@ from jaxstock.errors import InputError
 
 # Whole cells, without case and punctuation.
 _TOTAL = "(grand|account|portfolio|positions)?totals?|summe|gesamt|合计|合計"
-_CASH = "(free|core|[a-z]{3})?cash(balance|(and)?(cashinvestments|moneymarket))?|pendingactivity"
+_CASH = f"{money.CASH}|{money.PENDING}"
+_ACCOUNT_KIND = "(sub)?(account|acct)(type|kind|category|name|title)?|registration|taxstatus"
 _MONEY_FUND = r"[A-Z]{3}XX|.*\*\*"  # as American ones are named, and as Fidelity marks them
 _PROSE_WORDS = 5
 
 
 class Holdings(NamedTuple):
     # By row: place, stock, shares (negative if short), and as far as stated: price, value, the date
-    # on which they were held, and that on which they were acquired.
+    # on which they were held (if ambiguous, from date to latest_date), and when they were acquired.
     positions: pd.DataFrame
     cash: pd.DataFrame  # by row: name, amount (NaN if none), and whether it stands as a quantity
+    other_cash: tuple[str, ...] = ()  # the places outside the rows that state an amount
 
 
 def read_holdings(
-    source: Source | None, reading: Reading, tickers: pd.Index, cash_given: bool = False
+    source: Source | None, reading: Reading, tickers: pd.Index, cash_given: float | None = None
 ) -> Holdings:
     """`tickers` are those with bars, which tell a stock named TOTAL or CASH from such a row."""
     try:
@@ -39,16 +44,36 @@ def read_holdings(
         statement = None
     if statement is None:
         return _nothing()
-    statement = statement.without(_remarks(statement))
+    is_footer = _are_footers(statement)
+    remarks = statement.titles + [
+        Remark(statement.table.place(row), str(cells.dropna().iloc[0]), is_title=False)
+        for row, cells in statement.table.cells[is_footer].iterrows()
+    ]
+    require_harmless(remarks)
+    statement = statement.without(is_footer)
     if statement.table.cells.empty:
         return _nothing()
     _require_one_section(statement)
     rows = _rows(statement, tickers)
 
-    cash = _cash(statement, rows, cash_given)
-    held = ~cash & ~_totals(statement, rows, cash)
-    _require_one_account(statement.without(~cash & ~(held & (rows["shares"] != 0))))
-    return Holdings(_positions(statement.without(~held), rows[held]), _balances(rows[cash]))
+    cash = _cash(statement, rows, cash_given is not None)
+    totals = _totals(statement, rows, cash)
+    held = ~cash & ~totals
+    counted = statement.without(~cash & ~(held & (rows["shares"] != 0)))
+    _require_one_account(counted)
+    money.require_one_currency(counted, cash & (cash_given is None))
+    positions = _positions(statement.without(~held), rows[held])
+    positions = positions.assign(**_dates(counted, remarks).loc[positions.index])
+
+    balances = _balances(rows[cash])
+    borne_out = money.require_true_totals(
+        statement.without(~totals), rows["value"][totals], positions, balances["amount"], cash_given
+    )
+    if cash.any() and cash_given is None:
+        money.require_signed_debts(statement.without(~cash), balances["amount"])
+        if not borne_out:
+            money.require_separate_balances(statement.without(~cash), balances["amount"])
+    return Holdings(positions, balances, (*stating_cash(remarks), *money.cash_columns(statement)))
 
 
 def _nothing() -> Holdings:
@@ -57,7 +82,7 @@ def _nothing() -> Holdings:
     return Holdings(rows, _balances(rows))
 
 
-def _remarks(statement: Statement) -> pd.Series:
+def _are_footers(statement: Statement) -> pd.Series:
     """Sentences that stand alone below the last row with a quantity."""
     cells = statement.table.cells
     below = (statement.text("shares") != "")[::-1].cumsum()[::-1] == 0
@@ -135,11 +160,15 @@ def _require_one_account(statement: Statement) -> None:
         "account": "is a second account. Orders are for one account at a time",
         "currency": "is a second currency. Give only what is held in the currency of the bars",
     }
-    for meaning, problem in problems.items():
-        cells = statement.text(meaning)
-        cells = cells[cells != ""]
+    kinds = [name for name in statement.others if re.fullmatch(_ACCOUNT_KIND, plain(name))]
+    for name, problem in (problems | dict.fromkeys(kinds, problems["account"])).items():
+        cells = statement.text(name)
+        # One account may have these three parts.
+        cells = cells[~statement.holds(name, "|cash|margin|short" if name in kinds else "")]
         if cells.nunique() > 1:
-            statement.table.reject(cells != cells.iloc[0], statement.columns[meaning], problem)
+            statement.table.reject(
+                cells != cells.iloc[0], statement.columns.get(name, name), problem
+            )
 
 
 def _positions(statement: Statement, rows: pd.DataFrame) -> pd.DataFrame:
@@ -170,18 +199,19 @@ def _positions(statement: Statement, rows: pd.DataFrame) -> pd.DataFrame:
             f"{', '.join(strangers['name'].unique()[:5])}, so the holdings cannot be valued. Add "
             "their bars, or leave them out. Money goes in --cash."
         )
-    dates = _dates(statement)
     lots = quantities.lots_under_summaries(statement, rows["stock"], shares)
     # It only ever decides on a warning, so a date such as `Various` need not stop the command.
     acquired = pd.to_datetime(statement.text("acquired"), errors="coerce", format="mixed", utc=True)
-    rows = rows.assign(shares=shares, date=dates, acquired=acquired.dt.tz_localize(None))
+    rows = rows.assign(shares=shares, acquired=acquired.dt.tz_localize(None))
     return rows[~lots]
 
 
-def _dates(statement: Statement) -> pd.Series:
+def _dates(statement: Statement, remarks: list[Remark]) -> pd.DataFrame:
     table, name = statement.table, statement.columns.get("date")
-    if name is None:
-        return pd.Series(statement.date, table.cells.index, "M8[s]")
+    if name is None or (statement.text(name) == "").all():
+        readings = pd.Series(stated_dates(remarks), dtype="M8[s]")
+        dates = {"date": readings.min(), "latest_date": readings.max()}
+        return pd.DataFrame(dates, table.cells.index, dtype="M8[s]")
     dates = parse_dates(table, [name])[name]
     table.reject(
         dates < dates.max(),
@@ -189,7 +219,9 @@ def _dates(statement: Statement) -> pd.Series:
         "is not the newest of several dates. Keep today's rows, or if these are the days of "
         "purchase, head the column `acquired`",
     )
-    return dates.fillna(dates.max())
+    return pd.DataFrame(
+        {"date": dates.max(), "latest_date": dates.max()}, dates.index, dtype="M8[s]"
+    )
 
 
 def _balances(rows: pd.DataFrame) -> pd.DataFrame:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from jaxstock.data.holdings.remarks import Remark
 from jaxstock.data.reading.columns import find_columns, is_known, plain
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
@@ -18,7 +19,9 @@ from jaxstock.errors import require
 _LAYOUT = Layout("holdings", ("ticker", "shares"))
 # Whole headers, without case, punctuation and what stands in brackets.
 _HEADERS = {
-    "date": "(asof|report|statement|position|valuation)date|asof",
+    "date": "(report(ing)?|statement|positions?|valuation|snapshot|holdings?|portfolio|balance|"
+    "business|effective|export|download|run)(date(time)?|day)|(date)?as(of|at|on)(date)?|snapshot|"
+    "stichtag",
     "acquired": "(date|year)?(acquired|purchased|bought|opened)(on|date)?|open|"
     "(acquisition|purchase|buy|entry|open)date(time)?",
     "price": "(current|cur|market|mkt|mark|latest|share|previous|previousclosing)price|mark|cmp|"
@@ -33,7 +36,6 @@ _HEADERS = {
 }
 _SHARED_MEANINGS = {"date": "date", "side": "side", "price": "close"}  # as other tables name them
 _BRACKETS = r"[(\[（](.*?)[)\]）]"
-SAYS_SHORT = r"(?i)\bshorts?\b(?![- ]?term)"
 _COST = "cost|av(era)?ge?|paid|purchase|buy|entry|book"
 
 
@@ -43,7 +45,7 @@ class Statement:
 
     table: Table
     columns: dict[str, str]  # the header of each meaning that there is
-    date: pd.Timestamp  # in the title, or NaT
+    titles: list[Remark]
 
     @property
     def others(self) -> list[str]:
@@ -73,12 +75,8 @@ def read_statement(source: Source, reading: Reading) -> Statement:
     header = [str(name).strip() for name in sheet.cells.columns]
     found = find_columns(sheet.name, header, _LAYOUT.required, reading.named)
     _require_plain_shares(sheet.name, header[found["shares"]])
-    title = " ".join(cell for row in sheet.above for cell in row)
-    require(
-        not re.search(SAYS_SHORT, title),
-        f"{sheet.name}: the title speaks of short positions. Make their quantities negative, and "
-        "remove the title.",
-    )
+    lines = (" ".join(row).strip() for row in sheet.above)
+    titles = [Remark(f"{sheet.name}, title", line, is_title=True) for line in lines]
 
     names = _distinct(header, found)
     cells = sheet.cells.set_axis(names, axis=1)
@@ -92,7 +90,7 @@ def read_statement(source: Source, reading: Reading) -> Statement:
         number_of=cells.index.to_numpy(),
     )
     blank = table.cells.isna().all(axis=1)
-    return Statement(table.without(blank), _meanings(names, reading), _date_in(title))
+    return Statement(table.without(blank), _meanings(names, reading), titles)
 
 
 def _sheet_of(source: Source, table: Table, reading: Reading) -> Sheet:
@@ -105,15 +103,6 @@ def _sheet_of(source: Source, table: Table, reading: Reading) -> Sheet:
     )
     sheets = read_sheets(path, reading)
     return next(sheet for sheet in sheets if f"{sheet.name}, {sheet.unit}" in table.places)
-
-
-def _date_in(title: str) -> pd.Timestamp:
-    """NaT unless it is beyond doubt, so that the holdings then count as undated."""
-    found = re.search(r"(?i)\bas (?:of|on|at)\b.*?(\d{1,4})[-/.](\d\d?)[-/.](\d{1,4})", title)
-    text = " ".join(found.groups()) if found else ""
-    spellings = ("%Y %m %d", "%d %m %Y", "%m %d %Y")
-    dates = {pd.to_datetime(text, format=form, errors="coerce") for form in spellings} - {pd.NaT}
-    return dates.pop() if len(dates) == 1 else pd.NaT
 
 
 def _require_plain_shares(name: str, header: str) -> None:
