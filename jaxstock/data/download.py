@@ -1,6 +1,7 @@
 """Keeping a folder of daily bars up to date from Yahoo Finance, one file for each ticker."""
 
 import csv
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,12 +13,16 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data.clean_bars import MEASURES, PRICES, clean_bars
+from jaxstock.data.reading.columns import plain
 from jaxstock.data.reading.folders import beside, files_in, ticker_of
 from jaxstock.data.reading.options import Reading
-from jaxstock.errors import InputError, import_extra, require
+from jaxstock.errors import InputError, caution, import_extra, require
 from jaxstock.files import as_spreadsheet_text, read_json, replacing, write_json
 
+log = logging.getLogger(__name__)
+
 _DEFAULT_START = "2010-01-01"
+_SPLITS = "Stock Splits"  # Yahoo's header, which tells the loader that the prices allow for them
 _WAITING = ".waiting.json"
 _ANEW = "If they are right, move the file away and download it anew"
 _EVIDENCE = 5  # dates in common, without which no price of the file changes
@@ -101,15 +106,31 @@ def _update(yfinance: Any, ticker: str, path: Path, start: pd.Timestamp | None) 
     new = _request(yfinance, ticker, start or pd.Timestamp(_DEFAULT_START))
     bars = new if old is None else merged(old, new)
     with replacing(path) as draft:
-        table = bars.reset_index()
+        table = bars.reset_index().rename(columns={"split": _SPLITS})
+        if table[_SPLITS].isna().all():
+            del table[_SPLITS]
         table.insert(1, "ticker", ticker)
         as_spreadsheet_text(table).to_csv(draft, index=False, float_format="%.12g")
+    _warn_of_new_unit(ticker, bars["close"].dropna(), old)
     return Update(ticker, len(bars), len(bars) - (0 if old is None else len(old)))
+
+
+def _warn_of_new_unit(ticker: str, closes: pd.Series, old: pd.DataFrame | None) -> None:
+    ratios = closes / closes.shift()
+    if old is not None:
+        ratios = ratios[~ratios.index.isin(old.index)]
+    for date, ratio in ratios[(ratios < 1 / _UNIT) | (ratios > _UNIT)].tail(1).items():
+        log.warning(
+            caution(
+                f"{ticker}'s close of {date:%Y-%m-%d} is {ratio:.3g} times the one before, so "
+                "Yahoo may have changed its unit. Check it before you trade."
+            )
+        )
 
 
 def _request(yfinance: Any, ticker: str, start: pd.Timestamp) -> pd.DataFrame:
     source = yfinance.Ticker(ticker)
-    history = source.history(start=f"{start:%Y-%m-%d}", auto_adjust=False, actions=False)
+    history = source.history(start=f"{start:%Y-%m-%d}", auto_adjust=False, actions=True)
     # By default yfinance logs a failure and returns an empty table.
     dashed = re.sub(r"(?<=[A-Z])[./ ](?=[ABC](\.|$))", "-", ticker)
     hint = f". It writes a share class with a dash: try {dashed}" if dashed != ticker else ""
@@ -117,16 +138,26 @@ def _request(yfinance: Any, ticker: str, start: pd.Timestamp) -> pd.DataFrame:
     session = source.get_history_metadata().get("currentTradingPeriod", {}).get("regular")
     if session and pd.Timestamp.now("UTC") < session["end"]:  # today's bar is not over
         history = history[history.index.date < session["end"].date()]
+    history = history.drop(columns=["Dividends", "Dividends FX", "Capital Gains"], errors="ignore")
     return _by_date(clean_bars({ticker: history}, Reading()).table())
 
 
 def _read_own(path: Path, ticker: str) -> pd.DataFrame:
     clean = clean_bars(path, Reading())
     table = clean.table()
-    header = next(csv.reader(path.read_text(errors="replace").splitlines()))
+    bars = _by_date(table)
+    lines = csv.DictReader(path.read_text(errors="replace").splitlines())
+    header = list(lines.fieldnames or [])
     named = "ticker" in map(str.lower, header)
+    # The loader makes up an adj_close beside Yahoo's splits, which would hide another column.
+    if _SPLITS in header and "adjclose" in map(plain, header):
+        written = sum(line[_SPLITS] not in ("", "0", "0.0") for line in lines)
+        if written == bars["split"].count():
+            header.remove(_SPLITS)
+            table = table.drop(columns="split", errors="ignore")
     require(
         set(table) <= {"date", "ticker", *MEASURES}
+        and _SPLITS not in header
         and len(header) - named == len(table.columns) - 1,
         f"{path} holds times of day or columns of its own, which an update would lose",
     )
@@ -134,11 +165,13 @@ def _read_own(path: Path, ticker: str) -> pd.DataFrame:
         not named or (table["ticker"].str.upper() == ticker).all(),
         f"{path} holds another stock's bars, which an update would lose",
     )
-    return _by_date(table)
+    return bars
 
 
 def _by_date(table: pd.DataFrame) -> pd.DataFrame:
-    return table.set_index("date").reindex(columns=MEASURES)
+    """Days without a split stay blank, so that one that Yahoo has missed is still repaired."""
+    bars = table.set_index("date").reindex(columns=[*MEASURES, "split"])
+    return bars.assign(split=bars["split"].replace(1, np.nan))
 
 
 def merged(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
@@ -153,6 +186,8 @@ def merged(old: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
     kept[PRICES] = old[PRICES].mul(ratios["close"], axis=0)
     kept["adj_close"] *= ratios["adj_close"]
     kept["volume"] = (old["volume"] / ratios["close"]).round()
+    if new["split"].notna().any():  # one whose date was corrected must not count twice
+        kept.loc[shared, "split"] = np.nan
     # Yahoo writes a volume that it has lost as 0.
     lost = (new["volume"] == 0) & (kept["volume"].reindex(new.index) > 0)
     return new.assign(volume=new["volume"].mask(lost)).combine_first(kept)

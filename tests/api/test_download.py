@@ -2,12 +2,14 @@
 
 import inspect
 
+import chex
 import numpy as np
 import pandas as pd
 import pytest
 
 import jaxstock
 from jaxstock.cli import main
+from jaxstock.data.loading import load_market
 
 yfinance = pytest.importorskip("yfinance")
 HISTORY = inspect.signature(yfinance.scrapers.history.PriceHistory.history)
@@ -36,9 +38,11 @@ def yahoo(monkeypatch):
             assert (asked.arguments["auto_adjust"], asked.arguments["interval"]) == (False, "1d")
             if isinstance(self.found, Exception):
                 raise self.found
-            return (
-                yfinance.utils.empty_df() if self.found is None else self.found[options["start"] :]
-            )
+            if self.found is None:
+                return yfinance.utils.empty_df()
+            actions = {"Dividends": 0.0, "Stock Splits": 0.0, "Capital Gains": 0.0}
+            found = self.found.assign(**actions | dict(self.found))[options["start"] :]
+            return found if asked.arguments["actions"] else found.drop(columns=list(actions))
 
         def get_history_metadata(self):
             return {"currentTradingPeriod": {"regular": {"end": held["session ends"]}}}
@@ -131,6 +135,42 @@ def test_one_new_bar_joins_a_file_that_it_agrees_with(yahoo, tmp_path):
         jaxstock.download("A", tmp_path)
     expected = jaxstock.read_bars({"A": history()[:21]})
     pd.testing.assert_frame_equal(jaxstock.read_bars(tmp_path), expected)
+
+
+def with_split(bars):
+    return bars.assign(**{"Stock Splits": np.where(np.arange(len(bars)) == 20, 4.0, 0)})
+
+
+def test_a_split_is_listed_and_not_applied_again(yahoo, tmp_path):
+    yahoo["A"] = history()[:20]
+    jaxstock.download("A", tmp_path)
+    split = with_split(history() * [0.25, 0.25, 0.25, 0.25, 0.25, 4]).assign(Dividends=0.1)
+    for answer in (split[:25], split[22:]):  # the second no longer reaches back to it
+        yahoo["A"] = answer
+        assert jaxstock.download("A", tmp_path)["problem"][0] == ""
+    market = load_market(tmp_path)
+    assert market.splits[["date", "factor"]].to_numpy().tolist() == [[market.dates[20], 0.25]]
+    chex.assert_trees_all_close(market.close[:, 0], split["Adj Close"].to_numpy())
+    chex.assert_trees_all_close(market.volume[:, 0], split["Volume"].to_numpy(float))
+
+
+def test_splits_hide_no_column_of_a_users(yahoo, tmp_path):
+    own = {
+        "A": with_split(history()).assign(Mine=1),
+        "B": with_split(history()).drop(columns="Adj Close").assign(Mine=1),
+        "C": history().assign(**{"Stock Splits": "ask the broker"}),
+    }
+    for ticker, bars in own.items():
+        yahoo[ticker] = history()
+        bars.to_csv(tmp_path / f"{ticker}.csv")
+    assert jaxstock.download(out=tmp_path)["problem"].str.contains("columns of its own").all()
+
+
+def test_a_new_bar_in_another_unit_is_warned_of(yahoo, tmp_path, caplog):
+    for answer in (history()[:29], pd.concat([history()[:29], history()[29:] * POUNDS])):
+        yahoo["A"] = answer
+        jaxstock.download("A", tmp_path)
+    assert "A's close of 2024-06-28 is 0.0101 times" in caplog.text
 
 
 def test_a_rate_limit_stops_the_requests(yahoo, tmp_path):
