@@ -1,10 +1,12 @@
 """What a user is told about a market's prices on loading."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
 from jaxstock.data.market import Market
-from jaxstock.errors import caution
+from jaxstock.errors import CAUTION, caution
 
 _SETTLE = "`jaxstock data check` lists them, and actions.* settles them."
 _NAMED = 3
@@ -28,12 +30,29 @@ def price_notes(market: Market, adjusted: bool) -> list[str]:
             f"There are {market.periods_per_year:.0f} bars a year. The horizon and every window "
             "count bars, not days."
         )
-    if len(repairs := market.repairs):
+    return notes + [caution(note) for note in _move_notes(market.repairs, market.doubts)]
+
+
+def with_recent_warnings(market: Market, days: int, end: pd.Timestamp | None = None) -> Market:
+    """Warns only of the moves in the `days` up to `end`. The others get a routine note."""
+    read = market.dates[market.dates <= (end or market.dates[-1])][-days:]
+    tables = market.repairs, market.doubts
+    of_all = _move_notes(*tables)
+    notes = [note for note in market.notes if note.removeprefix(CAUTION) not in of_all]
+    if len(notes) < len(market.notes):
+        notes += _move_notes(*(table[~table["date"].isin(read)] for table in tables))
+        notes += map(caution, _move_notes(*(table[table["date"].isin(read)] for table in tables)))
+    return dataclasses.replace(market, notes=tuple(notes))
+
+
+def _move_notes(repairs: pd.DataFrame, doubts: pd.DataFrame) -> list[str]:
+    notes = []
+    if len(repairs):
         examples = _largest(repairs, repairs["factor"] - 1, repairs["repair"])
-        notes.append(caution(f"Prices were repaired: {examples}. {_SETTLE}"))
-    if len(doubts := market.doubts):
+        notes.append(f"Prices were repaired: {examples}. {_SETTLE}")
+    if len(doubts):
         examples = _largest(doubts, doubts["return"], doubts["doubt"])
-        notes.append(caution(f"Doubtful moves were kept: {examples}. {_SETTLE}"))
+        notes.append(f"Doubtful moves were kept: {examples}. {_SETTLE}")
     return notes
 
 

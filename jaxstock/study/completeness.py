@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Bool
 
 from jaxstock.data.features import MONTH, YEAR
-from jaxstock.data.market import Market, Mask, while_listed
+from jaxstock.data.market import Market, Mask, lagged, while_listed
 from jaxstock.errors import caution, require
 
 log = logging.getLogger(__name__)
@@ -34,14 +34,15 @@ def require_no_later_bars(market: Market) -> None:
     later = max(market.thin_dates, default=market.dates[-1])
     require(
         later <= market.dates[-1],
-        f"{market.source}: the newest session is half-updated. Under half of the stocks have a bar "
-        f"for {later:%Y-%m-%d}. Update the others, or remove the bars after "
+        f"{market.source}: the newest session is half-updated. Under half of the stocks have a "
+        f"close and a volume for {later:%Y-%m-%d}. Update the others, or remove the rows after "
         f"{market.dates[-1]:%Y-%m-%d}.",
     )
 
 
 def require_bars_of_all(market: Market, universe: Mask) -> None:
     """Suspensions and delistings come one by one, whereas files that were not updated end alike."""
+    _require_new_bars(market, universe)
     expected = universe[-MONTH - 1 :].any(0)
     if market.members is not None and not (universe & ~market.members).any():
         expected &= market.members[-1]
@@ -65,6 +66,33 @@ def require_bars_of_all(market: Market, universe: Mask) -> None:
     note = f"{fact}, and count as suspended or delisted: {named(tickers)}."
     routine = suspends and stopped <= allowed / 4
     log.warning(note if routine else caution(note))
+
+
+def _require_new_bars(market: Market, universe: Mask) -> None:
+    tickers = market.tickers[universe[-1] & repeated_bars(market, 1)[-1]]
+    if tickers.empty:
+        return
+    fact = (
+        f"The bars of {len(tickers)} stocks for {market.dates[-1]:%Y-%m-%d} only repeat those of "
+        f"the day before, so their prices are old: {named(tickers, 20)}. Update them, or give them "
+        "a volume of 0 if they did not trade."
+    )
+    require(
+        len(tickers) <= max(_MAY_STOP * universe[-1].sum(), FEW),
+        f"{market.source}: the newest session is half-updated. {fact}",
+    )
+    log.warning(caution(fact))
+
+
+def repeated_bars(market: Market, days: int) -> Mask:
+    """In the last days, the bars that were filled forward. A close alone may well repeat."""
+    open_, high, low, close, volume = (
+        grid[-days - 1 :]
+        for grid in (market.open, market.high, market.low, market.close, market.volume)
+    )
+    same_prices = np.all([grid == lagged(grid, 1) for grid in (open_, high, low, close)], axis=0)
+    same_volume = (volume > 0) & (volume == lagged(volume, 1))
+    return (same_prices & (same_volume | (np.isnan(volume) & (high > low))))[-days:]
 
 
 def require_finished_bars(market: Market, universe: Mask) -> None:

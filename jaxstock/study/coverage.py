@@ -29,6 +29,7 @@ class Coverage(NamedTuple):
     suspends: bool  # stocks are often suspended in this market, so that a gap in one may be real
     # An older folder has none of these, and its `bars` are of the test days only, or of none.
     volumes: pd.DataFrame | None = None
+    partial: pd.DataFrame | None = None  # bars without an open, high or low
     headlines: pd.DataFrame | None = None
     features: dict[str, pd.DataFrame] | None = None
 
@@ -43,6 +44,7 @@ def coverage_table(market: Market, settings: Settings) -> pd.DataFrame:
         "universe": market.universe(members_only(settings)),
         "bars": session_percent(market),
         "volumes": market.volume > 0,
+        "partial": blank_rows(market, halt=False),
     }
     if market.news is not None:
         grids["headlines"] = daily_headlines(market, market.dates)
@@ -98,6 +100,15 @@ def members_only(settings: Settings) -> bool:
         return settings.volume.members_only
     assert isinstance(settings, RankingSettings)
     return settings.data.members_only
+
+
+def blank_rows(market: Market, halt: bool) -> Mask:
+    """The rows that state a halt, or else those that lack an open, high or low."""
+    day, stock = market.cells(market.blanks[market.blanks["halt"] == halt])
+    inside = (day >= 0) & (stock >= 0)
+    grid = np.zeros(market.close.shape, bool)
+    grid[day[inside], stock[inside]] = True
+    return grid
 
 
 def session_percent(market: Market) -> UInt8[np.ndarray, "day stock"]:

@@ -67,14 +67,19 @@ class History:
         after = dates[dates >= recorded[-1]]
         # An older folder does not say which days its study skipped, so only a long gap counts.
         skipped = self._in_long_gaps(dates[dates <= recorded[0]], MONTH + _LONGEST_HOLIDAY)
-        if len(after) < 2 or pd.bdate_range(after[0], after[-1]).isin(after).all():
+        if len(after) < 2:
+            return skipped
+        thin = pd.DatetimeIndex(
+            [day for day in self.market.thin_dates if after[0] < day < after[-1]]
+        )
+        if thin.empty and pd.bdate_range(after[0], after[-1]).isin(after).all():
             return skipped
         if (sessions := self._sessions(recorded[-YEAR:].union(after))) is not None:
             return skipped.union(sessions[sessions > after[0]].difference(after))
         longest = np.diff(recorded.to_numpy("M8[D]")).astype(int).max(initial=0)
         if len(recorded) < YEAR:
             longest = max(longest, _LONGEST_HOLIDAY)
-        return skipped.union(self._in_long_gaps(after, longest + 3))
+        return skipped.union(thin).union(self._in_long_gaps(after, longest + 3))
 
     def _sessions(self, dates: pd.DatetimeIndex) -> pd.DatetimeIndex | None:
         """The exchange's, if the data and the study's days follow its calendar."""

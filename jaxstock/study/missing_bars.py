@@ -9,8 +9,8 @@ from jaxstock.data.features import QUARTER, YEAR
 from jaxstock.data.market import Market, Mask, trades_again
 from jaxstock.data.streaks import longest_gaps, streak_lengths, streak_totals
 from jaxstock.errors import InputError, require
-from jaxstock.study.completeness import FEW, MAY_BE_SUSPENDED, named
-from jaxstock.study.coverage import session_percent
+from jaxstock.study.completeness import FEW, MAY_BE_SUSPENDED, named, repeated_bars
+from jaxstock.study.coverage import blank_rows, session_percent
 from jaxstock.study.history import History, Stocks, weight
 
 log = logging.getLogger(__name__)
@@ -23,24 +23,39 @@ _LONG_GAP = 40  # bars. On days of the study that its folder does not record, sh
 _SPARE_PERCENT = 5  # of a session: one bar of five minutes may be missing, and not one of thirty
 _ALWAYS_FILLED = 0.95
 _LEAST_STOCKS = 5  # fewer may all close at their open by chance
+_OTHER_UNIT = 20  # times the usual volume. Real markets stay within 5, and lots have 100 shares.
 
 
 def require_no_gap(history: History) -> None:
     if weight(~history.given) > MATERIAL:
         raise InputError(
             f"{history.market.source} has a gap: it has no bars {history.span(~history.given)}, "
-            "which this forecast reads. Add them. If the market was closed, train again."
+            "which this forecast reads. Add them for all stocks. If the market was closed, remove "
+            "any rows of those days, or train again."
         )
 
 
 def require_last_opens(market: Market) -> None:
-    """A blank open is read as the close, so a day without opens looks like one without moves."""
+    """Some sources put the close where they have no open yet."""
     flat = (market.open[-2:] == market.close[-2:])[:, market.traded[-1]]
     require(
         flat.shape[1] < _LEAST_STOCKS or not flat[-1].all() or flat[0].all(),
         f"{market.source}: the bars of {market.dates[-1]:%Y-%m-%d} have no opens, and this run was "
         "trained with them. Fetch the whole bars.",
     )
+
+
+def require_one_volume_unit(history: History) -> None:
+    """One very quiet day may be real, as when trading was halted soon after the open."""
+    volume = pd.DataFrame(history.of_data(history.market.volume))
+    volume = volume.where(volume > 0)
+    level = (volume / volume.median()).median(axis=1).to_numpy()
+    odd = (level > _OTHER_UNIT) | (streak_lengths(level[:, None] < 1 / _OTHER_UNIT)[:, 0] > 1)
+    if weight(odd) > MATERIAL:
+        raise InputError(
+            f"{history.market.source}: the volume is {np.median(level[odd]):.2g} times the usual "
+            f"{history.span(odd)}, in the median stock. Give all of it in one unit, such as shares."
+        )
 
 
 def lacking_bars(history: History, wanted: Stocks, listed_by: pd.Series) -> Mask:
@@ -61,15 +76,29 @@ def lacking_bars(history: History, wanted: Stocks, listed_by: pd.Series) -> Mask
     gaps = absent & begun
     habitual = history.by_stock(longest_gaps(coverage.bars.to_numpy() > 0))
     unusual = ~recorded & (streak_lengths(gaps) > np.where(later, habitual, _LONG_GAP))
-    if coverage.suspends:
-        real = unusual & ~_begin_together(gaps, wanted)
-        unusual &= ~real
-        if len(resumed := market.tickers[wanted & (weight(real) > MATERIAL)]):
-            log.warning(
-                f"{len(resumed)} stocks have gaps that count as suspensions, since the study's "
-                f"data had many: {named(resumed, 50)}."
-            )
-    return (lacking | unusual) & history.given[:, None]
+    unusual &= history.given[:, None]
+    halted = history.of_data(blank_rows(market, halt=True))
+    real = unusual & (halted | coverage.suspends) & ~_begin_together(gaps, wanted)
+    if len(resumed := market.tickers[wanted & (weight(real) > MATERIAL)]):
+        cause = "the study's data had many" if coverage.suspends else "their volume is 0"
+        log.warning(
+            f"{len(resumed)} stocks have gaps that count as suspensions, since {cause}: "
+            f"{named(resumed, 50)}."
+        )
+    return (lacking | (unusual & ~real)) & history.given[:, None]
+
+
+def lacking_new_bars(history: History) -> Mask:
+    """Days whose bar repeats the one before. Of the study's days only the last can count."""
+    repeated = history.of_data(repeated_bars(history.market, history.lookback))
+    return repeated & (history.later | (history.dates == history.dates[-1]))[:, None]
+
+
+def lacking_ranges(history: History) -> Mask:
+    """Days without an open, high or low, unless the study had none for that stock either."""
+    blank = history.of_data(blank_rows(history.market, halt=False))
+    partial = history.coverage.partial
+    return blank if partial is None else blank & ~_as_in_study(history, partial)
 
 
 def lacking_slots(history: History) -> Mask:
@@ -91,9 +120,7 @@ def lacking_volumes(history: History) -> Mask:
     blank = history.of_data(np.isnan(history.market.volume))
     if (volumes := history.coverage.volumes) is None:
         return blank
-    excused = (history.coverage.bars > 0) & ~volumes
-    still_excused = history.by_stock(excused.tail(QUARTER).any().to_numpy())
-    return blank & ~np.where(history.later[:, None], still_excused, history.of_study(excused))
+    return blank & ~_as_in_study(history, (history.coverage.bars > 0) & ~volumes)
 
 
 def lacking_feature(history: History, name: str, days: int, replay: bool) -> Mask:
@@ -124,6 +151,12 @@ def lacking_feature(history: History, name: str, days: int, replay: bool) -> Mas
         "Bring it up to date.",
     )
     return blank & expected
+
+
+def _as_in_study(history: History, blanks: pd.DataFrame) -> Mask:
+    """The study's own blanks, and after it those of the stocks that had some near its end."""
+    lately = history.by_stock(blanks.tail(QUARTER).any().to_numpy())
+    return np.where(history.later[:, None], lately, history.of_study(blanks))
 
 
 def _begin_together(gaps: Mask, wanted: Stocks) -> Mask:

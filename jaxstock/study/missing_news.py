@@ -27,6 +27,8 @@ _MATERIAL, _THINNED = 0.25, 0.5
 # How many headlines a silence must have lost before it is no chance. A stock's come in bursts.
 _MARKET_SILENCE, _STOCK_SILENCE, _STOCK_SILENT_DAYS = 10, 20, 5
 _THIN_DAY = 0.2  # of the usual headlines
+_NIGHT_SILENCE, _QUIET_NIGHTS = 5, 0.1  # headlines, and the share of nights that may have fewer
+_LULL = pd.Timedelta(hours=2)  # a shorter silence may be chance, however busy its time of day
 
 
 def lacking_headlines(history: History, saved: Saved) -> Mask:
@@ -86,7 +88,10 @@ def check_last_night(
     day = within.start // len(targets.chosen)
     date, data = targets.slots.dates[day], saved.manifest["data"]
     as_studied = date <= pd.Timestamp(data["dates"][1]) and len(market.news) >= data["headlines"]
-    if due >= cutoff or as_studied:
+    if as_studied:
+        return
+    if due >= cutoff:
+        _require_news_until_cutoff(market.news["stamp"], settings, targets, day)
         return
     # Once the target day has bars, its night is over too.
     days_behind = (market.dates[: day + 1] > due).sum()
@@ -102,6 +107,28 @@ def check_last_night(
             "The forecast can change with the headlines still to come. Predict again then, or "
             "train with an earlier news.cutoff."
         )
+    )
+
+
+def _require_news_until_cutoff(
+    stamps: pd.Series, settings: VolumeStudySettings, targets: Targets, day: int
+) -> None:
+    """A headline after the cut-off does not show that the hours before it are there."""
+    delay = pd.Timedelta(hours=settings.news.delay_hours)
+    due = pd.DatetimeIndex(stamps + delay).sort_values()
+    nights = cutoff_times(targets.slots, settings.news.cutoff, within_day=False)[: day + 1, 0]
+    cutoffs = pd.DatetimeIndex(nights[-QUARTER:])
+    before = due.searchsorted(cutoffs, "right")
+    if not before[-1]:
+        return
+    last = due[before[-1] - 1]
+    silence = cutoffs[-1] - last
+    in_same_hours = before - due.searchsorted(cutoffs - silence, "right")
+    require(
+        silence < _LULL or np.quantile(in_same_hours, _QUIET_NIGHTS) < _NIGHT_SILENCE,
+        f"The news has no headline from {last - delay:%Y-%m-%d %H:%M} to the cut-off at "
+        f"{cutoffs[-1]:%Y-%m-%d %H:%M}, and usually has {np.median(in_same_hours):.0f} in those "
+        "hours. Give all of that night's news.",
     )
 
 

@@ -10,7 +10,6 @@ from jaxstock.data.padding import pad_stocks
 from jaxstock.data.panel import build_panel
 from jaxstock.data.reading.dates import Date
 from jaxstock.data.relations import sector_edges, sector_names
-from jaxstock.data.risk import RISK_LOOKBACK
 from jaxstock.errors import require
 from jaxstock.study.completeness import require_finished_bars
 from jaxstock.study.ranking import score_table
@@ -25,10 +24,7 @@ def predict_ranking(
 ) -> pd.DataFrame:
     """The scores of a day, and with the same weights those of the `days` up to it."""
     day = len(market.dates) - 1 if date is None else find_day(market.dates, date, market.source)
-    lookback = max(
-        settings.data.lookback + settings.model.context, RISK_LOOKBACK * settings.risk.enabled
-    )
-    phase = saved.phase_for(market.dates[day], market, day + 1, lookback, replay=date is not None)
+    phase = saved.phase_for(market.dates[day], market, day + 1, replay=date is not None)
     checkpoints = saved.checkpoints(phase, Fitted)
     seen = market.days(0, day + 1)
     universe = seen.universe(settings.data.members_only)
@@ -36,7 +32,6 @@ def predict_ranking(
     if day == len(market.dates) - 1:
         require_finished_bars(market, universe)
     needs = Needs(
-        lookback,
         feature_days=settings.model.context + 1,
         headlines=False,
         wanted=universe[-1],
@@ -47,7 +42,7 @@ def predict_ranking(
     left_out = stocks_to_leave_out(saved, seen, needs)
 
     # Twice the lookback lets the exponential averages forget where they started.
-    start = max(day + 1 - days - 2 * lookback, 0)
+    start = max(day + 1 - days - 2 * saved.lookback, 0)
     recent = market.days(start, day + 1)
     wanted = range(len(recent.dates))[-days:]
     fitted = _align(saved, settings, checkpoints[0].fitted, market)

@@ -20,7 +20,8 @@ from jaxstock.config import (
 from jaxstock.data.loading import load_market, with_sessions_and_news
 from jaxstock.data.market import Market
 from jaxstock.data.outcomes import market_of_prices
-from jaxstock.data.reading.dates import Date
+from jaxstock.data.price_notes import with_recent_warnings
+from jaxstock.data.reading.dates import Date, parse_date
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
 from jaxstock.data.simulator import simulate
@@ -164,6 +165,11 @@ class Run:
             "differently.",
         )
 
+    @property
+    def lookback(self) -> int:
+        """The days of bars that a forecast reads."""
+        return self._saved.lookback
+
     def predict(
         self,
         data: Source | None = None,
@@ -185,7 +191,8 @@ class Run:
             f"{self.path} was trained on your own data: give the bars to score with --data.",
         )
         market = Inputs(data, sectors, membership, news, reading, actions).market(settings)
-        for note in market.notes:
+        end = None if date is None else parse_date(date)
+        for note in with_recent_warnings(market, self.lookback, end).notes:
             log.warning(note)
         return self.forecast(market, date)
 

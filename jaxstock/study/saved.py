@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Int
 
-from jaxstock.config import Settings
+from jaxstock.config import RankingSettings, Settings, VolumeStudySettings
 from jaxstock.data.features import QUARTER
 from jaxstock.data.market import Market, locate
 from jaxstock.data.reading.dates import Date, parse_date
+from jaxstock.data.risk import RISK_LOOKBACK
+from jaxstock.data.volume.features import CONTEXT_LOOKBACK
 from jaxstock.errors import CAUTION, caution, require
 from jaxstock.study.completeness import named
 from jaxstock.study.coverage import bar_minutes
@@ -31,9 +33,17 @@ class Saved(NamedTuple):
     manifest: dict[str, Any]
     metrics: dict[str, Any]
 
-    def phase_for(
-        self, date: pd.Timestamp, market: Market, days: int, lookback: int, replay: bool
-    ) -> int:
+    @property
+    def lookback(self) -> int:
+        settings = self.settings
+        if isinstance(settings, VolumeStudySettings):
+            context = CONTEXT_LOOKBACK * settings.model.reads_context
+            return max(2 * settings.volume.window + 1, context)
+        assert isinstance(settings, RankingSettings)
+        risk = RISK_LOOKBACK * settings.risk.enabled
+        return max(settings.data.lookback + settings.model.context, risk)
+
+    def phase_for(self, date: pd.Timestamp, market: Market, days: int, replay: bool) -> int:
         """The latest fit that had seen nothing after the date, for which there are `days` days.
 
         The study's last day is both a test day and the final fit's first. A `replay` of it gives
@@ -51,7 +61,7 @@ class Saved(NamedTuple):
             "models have seen that day or later ones, so a score would be no forecast.",
         )
         start, phase = begun[-1]
-        needed = min(lookback, phase["days_before_test"])
+        needed = min(self.lookback, phase["days_before_test"])
         require(
             days >= needed,
             f"{market.source}: the history is too short. It has {days} trading days for "

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool
 
+from jaxstock.data.features import MONTH
 from jaxstock.data.market import Market, Mask, locate
 from jaxstock.errors import InputError, caution, require
 from jaxstock.study import missing_bars
@@ -29,7 +30,6 @@ _YEARLY_TURNOVER = 0.3  # of the stocks, which new ones may replace. The CSI300'
 class Needs(NamedTuple):
     """What a forecast reads."""
 
-    lookback: int  # days of bars
     feature_days: int  # days of the user's own features
     headlines: bool  # those of earlier days too
     wanted: Stocks  # to be forecast
@@ -47,15 +47,22 @@ def stocks_to_leave_out(saved: Saved, market: Market, needs: Needs) -> Stocks:
     settings = saved.settings
     coverage = read_coverage(saved.folder, saved.manifest, market.dates[-1])
     known = saved.known_stocks(market)
-    history = History(market, coverage, known, needs.lookback, settings.sessions.calendar)
-    if history.later[-1] or not needs.replay:
+    history = History(market, coverage, known, saved.lookback, settings.sessions.calendar)
+    is_live = history.later[-1] or not needs.replay
+    if is_live:
         require_bars_of_all(market, market.universe(members_only(settings)))
+        missing_bars.require_one_volume_unit(history)
     missing_bars.require_no_gap(history)
-    if market.has_opens and (history.later[-1] or not needs.replay):
+    if market.has_opens and is_live:
         missing_bars.require_last_opens(market)
     _require_like_membership(history, saved, needs.wanted)
 
     faults = {"bars": missing_bars.lacking_bars(history, needs.wanted, _listed_by(saved, needs))}
+    if is_live:
+        faults["a new bar"] = missing_bars.lacking_new_bars(history)
+    had_ranges = saved.manifest["data"]["ranges"] or saved.manifest["data"].get("opens")
+    if had_ranges and (is_live or coverage.partial is not None):
+        faults["an open, high or low"] = missing_bars.lacking_ranges(history)
     if market.intraday is not None:
         faults["some of the day's bars"] = missing_bars.lacking_slots(history)
     if saved.manifest["data"]["volumes"]:
@@ -74,6 +81,9 @@ def stocks_to_leave_out(saved: Saved, market: Market, needs: Needs) -> Stocks:
     _require_enough_stocks(history, saved, needs.wanted, left_out, reasons)
     for reason in reasons:
         log.warning(caution(f"Left out for incomplete data: {reason}"))
+    if (faults["bars"] & left_out)[history.later].any():
+        log.warning("If a stock was suspended, add its rows for those days with a volume of 0.")
+    _tell_of_ended_stocks(history, saved)
     _tell_of_new_stocks(history, saved, needs.wanted)
     return left_out
 
@@ -135,7 +145,7 @@ def _require_enough_stocks(
     newcomers = (wanted & ~history.by_stock(expected)).sum()
     replaced = min(len(absent), newcomers, _YEARLY_TURNOVER * years * expected.sum())
     dropped = absent[locate(market.tickers, absent) < 0]
-    # One whose bars end after the study is named in the month after, and then counts as delisted.
+    # One whose bars end after the study may have been delisted, and is named elsewhere.
     ended = absent[:0] if later else absent.difference(dropped)
     if len(absent):
         reasons = [*reasons, f"There is no bar on {today} for {named(absent, 50)}."]
@@ -153,6 +163,24 @@ def _require_enough_stocks(
                 f"are left out, which moves the others' forecasts a little: {named(unseen, 50)}."
             )
         )
+
+
+def _tell_of_ended_stocks(history: History, saved: Saved) -> None:
+    """A file that is no longer updated looks like a delisting, unless that is declared."""
+    market = history.market
+    expected = history.by_stock(history.coverage.universe.iloc[-1].to_numpy())
+    if market.members is not None and members_only(saved.settings):
+        expected &= market.members[-1]
+    ended = market.tickers[expected & ~market.traded[-MONTH - 1 :].any(0)]
+    ended = ended.difference(market.delistings["ticker"])
+    if ended.empty or not history.later[-1]:
+        return
+    note = (
+        f"{len(ended)} of this run's stocks have had no bar for over a month, and are left out: "
+        f"{named(ended, 50)}. Update their bars, or give their delisting in actions.*."
+    )
+    routine = history.coverage.suspends and len(ended) <= _MAY_LACK * expected.sum()
+    log.warning(note if routine else caution(note))
 
 
 def _tell_of_new_stocks(history: History, saved: Saved, wanted: Stocks) -> None:

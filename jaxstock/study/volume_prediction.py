@@ -30,9 +30,7 @@ def predict_volume(
 ) -> pd.DataFrame:
     if not saved.manifest["data"]["headlines"]:
         market = dataclasses.replace(market, news=None)
-    shortest = 2 * settings.volume.window + 1
-    longest = max(shortest, CONTEXT_LOOKBACK)
-    lookback = longest if settings.model.reads_context else shortest
+    longest = max(saved.lookback, CONTEXT_LOOKBACK)
     # Older days change nothing, and their headlines would take long to read.
     newest = market.dates.searchsorted(parse_date(date)) if date else len(market.dates)
     is_next_day = newest == len(market.dates)
@@ -43,7 +41,7 @@ def predict_volume(
     targets = build_targets(read, settings.volume, settings.news)
 
     day, within = _targets_of(targets, market, date)
-    phase = saved.phase_for(targets.slots.dates[day], market, day, lookback, replay=True)
+    phase = saved.phase_for(targets.slots.dates[day], market, day, replay=True)
     target_date = targets.slots.dates[day]
     require(
         member_mask(market, settings.volume)[min(day, len(market.dates) - 1)].any(),
@@ -58,7 +56,6 @@ def predict_volume(
     reads_today = settings.volume.within_day and market.intraday is not None
     seen = market.days(0, day + reads_today)
     needs = Needs(
-        lookback,
         feature_days=1 + (len(seen.dates) > day),
         headlines=counts_news,
         wanted=_wanted(market, settings, targets, day, within),

@@ -18,6 +18,7 @@ from jaxstock.study.missing_news import with_nights_cut_alike
 from jaxstock.study.run import Inputs
 
 TODAY, STUDY_END = "2024-12-31", "2024-06-28"
+PRICES = ["open", "high", "low", "close", "adj_close"]
 ONE_PHASE = {
     "phases.count": 1,
     "phases.train_months": 6,
@@ -129,6 +130,97 @@ def test_a_half_updated_session_is_refused(recorded, recorded_volume, bars, news
     pd.testing.assert_frame_equal(*(recorded.predict(own, "2024-12-30") for own in (half, bars)))
 
 
+def blanked(bars, rows, columns, value=np.nan):
+    return bars.assign(**{name: bars[name].mask(rows, value) for name in columns})
+
+
+def filled_forward(bars, rows):
+    columns = [*PRICES, "volume"]
+    return bars.assign(**blanked(bars, rows, columns).groupby("ticker")[columns].ffill())
+
+
+@pytest.mark.parametrize(("column", "value"), [("volume", 0), ("close", np.nan)])
+def test_a_newest_session_without_volumes_or_closes_is_refused(recorded, bars, column, value):
+    with pytest.raises(InputError, match=f"half-updated.*{TODAY}"):
+        recorded.predict(blanked(bars, bars["date"] == TODAY, [column], value))
+
+
+def test_a_filled_holiday_and_a_coming_dividend_are_no_sessions(recorded, bars):
+    last = bars[bars["date"] == TODAY]
+    flat = dict.fromkeys(PRICES[:3], last["close"])
+    holiday = last.assign(date=pd.Timestamp("2025-01-01"), volume=0, **flat)
+    dividend = last[["ticker"]][:1].assign(date=pd.Timestamp("2025-01-09"), dividend=0.1)
+    pd.testing.assert_frame_equal(
+        recorded.predict(pd.concat([bars, holiday, dividend])), recorded.predict(bars)
+    )
+
+
+def test_bars_that_were_filled_forward_are_missing(ranking, bars, tickers, caplog):
+    many, one = (
+        filled_forward(bars, (bars["date"] == TODAY) & bars["ticker"].isin(tickers[:count]))
+        for count in (7, 1)
+    )
+    for check in (ranking.predict, check_session):
+        with pytest.raises(InputError, match=r"half-updated.*7 stocks.*only repeat"):
+            check(many)
+    check_session(one)
+    assert tickers[0] in cautions(caplog)
+    assert sorted(ranking.predict(one)["ticker"]) == tickers[1:]
+
+
+@pytest.mark.parametrize(("since", "columns"), [("2024-12", ["open"]), (TODAY, ["high", "low"])])
+def test_bars_must_be_as_whole_as_in_training(ranking, bars, tickers, since, columns):
+    recent = bars["date"] >= since
+    with pytest.raises(InputError, match="lack an open, high or low"):
+        ranking.predict(blanked(bars, recent & bars["ticker"].isin(tickers[:8]), columns))
+    one = blanked(bars, recent & (bars["ticker"] == tickers[0]), columns)
+    assert sorted(ranking.predict(one)["ticker"]) == tickers[1:]
+
+
+def test_stocks_that_had_no_opens_in_training_need_none(train, bars, tickers):
+    partial = blanked(bars, bars["ticker"].isin(tickers[:8]), ["open"])
+    run = train("reversal", partial[partial["date"] <= STUDY_END])
+    assert sorted(run.predict(partial)["ticker"]) == tickers
+
+
+def test_files_that_froze_months_ago_are_named(recorded, bars, tickers, caplog):
+    frozen = bars[(bars["date"] < "2024-08") | bars["ticker"].isin(tickers[2:])]
+    actions = pd.DataFrame({"date": ["2024-07-31"], "ticker": tickers[0], "action": "delisting"})
+    recorded.predict(frozen, actions=actions)
+    assert f"are left out: {tickers[1]}." in cautions(caplog)
+
+
+def test_rows_with_no_volume_declare_a_suspension(ranking, bars, tickers):
+    halt = within(bars, ("2024-10", "2024-11")) & (bars["ticker"] == tickers[0])
+    flat = blanked(filled_forward(bars, halt), halt, PRICES[:3], np.nan)
+    assert sorted(ranking.predict(blanked(flat, halt, ["volume"], 0))["ticker"]) == tickers
+    assert sorted(ranking.predict(blanked(flat, halt, ["volume"]))["ticker"]) == tickers[1:]
+
+
+@pytest.mark.parametrize(("date", "warned"), [("2023-02-01", False), ("2024-12-02", True)])
+def test_only_repairs_that_a_forecast_reads_are_warned_of(
+    recorded, bars, tickers, date, warned, caplog
+):
+    before = (bars["date"] < date) & (bars["ticker"] == tickers[0])
+    missed = bars.assign(**bars[PRICES].mul(np.where(before, 4, 1), axis=0))
+    recorded.predict(missed.assign(volume=bars["volume"] / np.where(before, 4, 1)))
+    assert "Prices were repaired" in caplog.text
+    assert ("Prices were repaired" in cautions(caplog)) == warned
+
+
+@pytest.mark.parametrize("factor", [0.01, 100])
+def test_volume_in_another_unit_is_refused(recorded_volume, bars, news, factor):
+    volume = bars["volume"] * np.where(bars["date"] >= "2024-12-27", factor, 1)
+    with pytest.raises(InputError, match="times the usual on 3 days from 2024-12-27"):
+        recorded_volume.predict(bars.assign(volume=volume), news=news)
+
+
+def test_a_late_headline_does_not_hide_a_missing_night(recorded_volume, bars, news):
+    night = within(news, ("2024-12-30 16:00", f"{TODAY} 09:30"), "timestamp")
+    with pytest.raises(InputError, match="no headline from 2024-12-30 12:00"):
+        recorded_volume.predict(bars, TODAY, news=news[~night])
+
+
 def test_files_that_stopped_days_ago_are_half_updated_too(bars, tickers):
     with pytest.raises(InputError, match="half-updated"):
         check_session(bars[(bars["date"] < "2024-12-20") | bars["ticker"].isin(tickers[6:])])
@@ -164,12 +256,17 @@ def test_the_calendar_shows_one_missing_session_which_matters_while_it_is_recent
     assert len(recorded.predict(bars[bars["date"] != "2024-09-27"]))
 
 
-def test_a_gap_shows_without_a_calendar(train, bars):
+def test_a_gap_shows_without_a_calendar(train, bars, tickers):
     elsewhere = bars.assign(date=bars["date"] + pd.Timedelta(weeks=1))
     run = train("reversal", elsewhere[elsewhere["date"] <= STUDY_END])
     assert len(run.predict(elsewhere))
     with pytest.raises(InputError, match="has a gap"):
         run.predict(elsewhere[~within(elsewhere, ("2024-11-01", "2024-12-01"))])
+    eve = elsewhere["date"] == "2025-01-06"
+    half_updated = elsewhere[~eve | elsewhere["ticker"].isin(tickers[:4])]
+    for spoilt in (half_updated, blanked(elsewhere, eve, ["volume"], 0)):
+        with pytest.raises(InputError, match="no bars on 2025-01-06"):
+            run.predict(spoilt)
 
 
 @GAPS
