@@ -34,8 +34,8 @@ class RiskSettings:
     calibrate: bool = False
     width: int = 32
     steps: int = 1200
-    learning_rate: float = 5e-3
-    weight_decay: float = 0.5
+    learning_rate: float = 2.5e-3
+    weight_decay: float = 1.0
 
     def __post_init__(self) -> None:
         require_at_least(1, "risk", self, "width", "steps")
