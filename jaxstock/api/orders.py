@@ -9,7 +9,9 @@ from typing import Any
 import pandas as pd
 
 from jaxstock.config import OwnModel
+from jaxstock.data.features import YEAR
 from jaxstock.data.holdings.reader import read_holdings
+from jaxstock.data.price_notes import with_recent_warnings
 from jaxstock.data.reading.folders import Source
 from jaxstock.data.reading.options import Reading
 from jaxstock.errors import require
@@ -52,6 +54,8 @@ def trade(
     # The capital that a run was backtested with is not the account's.
     subject = Subject.of(scores, inputs, {"portfolio.capital": 0} | dict(overrides or {}), model)
     source, settings, _, market = subject
+    lookback = source.lookback if isinstance(source, Run) else YEAR
+    subject = subject._replace(market=with_recent_warnings(market, lookback))
     warn_if_old(market, datetime.date.today())
     if not isinstance(source, Run):  # which checks this itself
         require_whole_session(market, market.universe(settings.data.members_only))

@@ -110,7 +110,8 @@ def with_final_quotes(actions: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.Dat
     idle = quoted & (rows.get("volume", np.nan) == 0)
     if not idle.any():
         return actions, []
-    own = rows[quoted & rows["ticker"].isin(rows["ticker"][idle].unique())]
+    among = quoted & rows["ticker"].isin(rows["ticker"][idle].unique())
+    own = rows.filter(["date", "ticker", "close", "adj_close", "volume"])[among]
     own = own.assign(price=own.get("adj_close", own["close"]).fillna(own["close"]))
     final, last_trade = (
         part.loc[part.groupby("ticker")["date"].idxmax()].set_index("ticker")

@@ -1,5 +1,6 @@
 """Choosing the usable rows of a table of daily or intraday bars."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -43,29 +44,36 @@ def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame)
             rows.set_index(keys).index.isin(void.set_index(keys).index)
         )
 
-    bars = rows[rows["close"].notna() & (rows["volume"] != 0)]
+    mended, misprints = _without_misprints(rows)
+    is_trade = mended["close"].notna() & (rows["volume"] != 0)
+    bars, idle = (mended if is_trade.all() else mended[is_trade]), rows[~is_trade]
     require(len(bars), f"{clean.name} has no row with a positive close and volume.")
     counts = {
         "bars lie outside the sessions and were dropped": len(clean.rows) - len(rows),
         "rows have no positive close or volume and count as no trade": len(rows) - len(bars),
     }
-    untraded = rows[~rows["date"].isin(bars["date"].unique())]
-    bars, misprints = _without_misprints(bars)
     outside = (bars["close"] > 1.01 * bars["high"]) | (bars["close"] < 0.99 * bars["low"])
     counts["rows have a close outside their range, which was widened"] = outside.sum()
     prices = [bars[name].to_numpy() for name in PRICES]
     bars = bars.assign(
         open=bars["open"].fillna(bars["close"]),
-        high=np.fmax.reduce(prices),
-        low=np.fmin.reduce(prices),
+        high=functools.reduce(np.fmax, prices),
+        low=functools.reduce(np.fmin, prices),
     )
 
-    daily = roll_up(bars) if sessions else _on_common_dates(bars, counts)
+    daily = roll_up(bars) if sessions else bars
     stocks = daily["date"].value_counts().sort_index()
+    common = stocks.index[2 * stocks > stocks.rolling("40D").max()]
+    if not sessions and len(common) > 2 and common.diff().median() >= pd.Timedelta(days=5):
+        daily = _on_common_dates(bars, common)
+        early = (daily["date"] != bars["date"]).sum()
+        counts["bars end before their week or month does, and count from its end"] = early
+        stocks = daily["date"].value_counts().sort_index()
     thin = stocks.index[stocks < stocks.shift().rolling(20, min_periods=1).median() / 2]
     daily = daily[~daily["date"].isin(thin)] if len(thin) else daily
-    thin = thin.union(_spoilt_sessions(untraded, daily))
-    tickers, listed = (pd.Index(frame["ticker"].unique()) for frame in (daily, rows))
+    thin = thin.union(_spoilt_sessions(idle[~idle["date"].isin(stocks.index)], daily))
+    tickers = pd.Index(daily["ticker"].unique())
+    listed = pd.Index((rows if len(thin) else idle)["ticker"].unique())
     twins = tickers[tickers.str.casefold().duplicated()]
     found = {
         "dates on which under half of the usual stocks traded were dropped": thin[::-1].astype(str),
@@ -100,28 +108,29 @@ def _spoilt_sessions(untraded: pd.DataFrame, daily: pd.DataFrame) -> pd.Datetime
 
 
 def _blanks(rows: pd.DataFrame, clean: CleanBars) -> pd.DataFrame:
-    halt = rows.index.isin(clean.zero_volumes)
     given = [name for name in PRICES if name in clean.rows]
-    partial = rows[given].isna().any(axis=1) & (rows["volume"] != 0)
-    return rows[["date", "ticker"]].assign(halt=halt)[rows["close"].notna() & (halt | partial)]
+    idle = rows["volume"] == 0
+    unusual = rows.loc[
+        rows["close"].notna() & (idle | rows[given].isna().any(axis=1)), ["date", "ticker"]
+    ]
+    halt = unusual.index.isin(clean.zero_volumes)
+    return unusual.assign(halt=halt)[halt | ~idle[unusual.index]]
 
 
-def _on_common_dates(bars: pd.DataFrame, counts: dict[str, int]) -> pd.DataFrame:
+def _on_common_dates(bars: pd.DataFrame, common: pd.DatetimeIndex) -> pd.DataFrame:
     """A weekly or monthly bar that ends early, as a stock's last may, joins its period's others."""
-    stocks = bars["date"].value_counts().sort_index()
-    common = stocks.index[2 * stocks > stocks.rolling("40D").max()]
-    if len(common) < 3 or common.diff().median() < pd.Timedelta(days=5):
-        return bars
     later = common[common.searchsorted(bars["date"]).clip(max=len(common) - 1)]
     moved = bars.assign(date=bars["date"].clip(lower=pd.Series(later, bars.index)))
     is_early = (moved["date"] != bars["date"]) & ~moved.duplicated(["date", "ticker"], keep=False)
-    counts["bars end before their week or month does, and count from its end"] = is_early.sum()
     return bars.assign(date=moved["date"].where(is_early, bars["date"]))
 
 
 def _without_misprints(bars: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     """A price that the rest of its own bar contradicts is void, and with the close the bar is."""
-    open_, high, low, close = (bars[name].to_numpy() for name in PRICES)
+    prices = [bars[name].to_numpy() for name in PRICES]
+    spread = functools.reduce(np.fmax, prices) / functools.reduce(np.fmin, prices)
+    wide = bars[(spread > min(_MISPRINTS.values())) & (bars["volume"] != 0) & bars["close"].notna()]
+    open_, high, low, close = (wide[name].to_numpy() for name in PRICES)
     top, bottom = np.fmax(high, low), np.fmin(high, low)
     has_range = ~np.isnan(high + low)
     excess = {
@@ -132,10 +141,10 @@ def _without_misprints(bars: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
     }
     void = {name: beyond(excess[name], factor) for name, factor in _MISPRINTS.items()}
     found = pd.concat(
-        bars.loc[cells, ["date", "ticker"]].assign(factor=excess[name][cells], repair="misprint")
+        wide.loc[cells, ["date", "ticker"]].assign(factor=excess[name][cells], repair="misprint")
         for name, cells in void.items()
     )
-    if len(found):
-        bars = bars.assign(**{name: bars[name].mask(cells) for name, cells in void.items()})
-        bars = bars[~void["close"]]
+    for name, cells in void.items():
+        if cells.any():
+            bars = bars.assign(**{name: bars[name].mask(bars.index.isin(wide.index[cells]))})
     return bars, found.drop_duplicates(["date", "ticker"])

@@ -37,9 +37,11 @@ def market_of_bars(
     dates, tickers = pd.DatetimeIndex(dates), pd.Index(tickers)
     limits.require_memory(clean.name, _BYTES_PER_CELL * len(dates) * len(tickers))
 
-    def dense(values: pd.Series) -> Grid:
+    places = day * len(tickers) + stock
+
+    def dense(values: pd.Series | float) -> Grid:
         grid = np.full((len(dates), len(tickers)), np.nan)
-        grid[day, stock] = values
+        grid.ravel()[places] = values
         return grid
 
     def given(column: str) -> Mask | None:
@@ -51,13 +53,13 @@ def market_of_bars(
         return pd.concat([table, *others]).sort_values(["date", "ticker"], ignore_index=True)
 
     open_, high, low, close, volume = (dense(rows[name]) for name in (*PRICES, "volume"))
-    declared = pd.DataFrame(dense(rows.get("adj_close", rows["close"])) / close, copy=False)
+    declared = dense(rows["adj_close"] / rows["close"] if "adj_close" in rows else np.nan)
     bars = RawBars(
         dates,
         tickers,
         *(open_, high, low, close, volume),
-        scale=declared.ffill().bfill().fillna(1).to_numpy(),
-        has_adjusted=np.bincount(stock, rows.get("adj_close", np.nan * rows["close"]).notna()) > 0,
+        scale=pd.DataFrame(declared, copy=False).ffill().bfill().fillna(1).to_numpy(),
+        has_adjusted=~np.isnan(declared).all(0),
         declared_return=given("total_return"),
         splits_declared=given("split"),
     )
@@ -83,7 +85,12 @@ def market_of_bars(
     if len(delistings):
         steps = book_delistings(close, delistings, ~np.isnan(quoted))
         scale, close = scale * steps, close * steps
-    open_, high, low = (np.where(np.isnan(p), close, p * scale) for p in (open_, high, low))
+    idle = np.isnan(quoted)
+    for grid in (open_, high, low):  # in place, since fresh memory is what takes the time
+        grid *= scale
+        np.copyto(grid, close, where=idle)
+    volume *= adjustments.shares
+    volume[idle] = 0
     if intraday is not None:
         cells = dates.get_indexer(intraday["date"]), tickers.get_indexer(intraday["ticker"])
         intraday = intraday[["date", "start", "end"]].assign(
@@ -99,7 +106,7 @@ def market_of_bars(
         high=high,
         low=low,
         close=close,
-        volume=np.where(np.isnan(quoted), 0, volume * adjustments.shares),
+        volume=volume,
         quoted=carried_forward(quoted),
         features={
             name.removeprefix(OWN): dense(rows[name]) for name in rows if name.startswith(OWN)

@@ -69,21 +69,28 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
         table = table.without(series.notna() & ~series.isin(["EQ", "BE", "BZ"]))
     rows = parse_dates(table, ["date"]).assign(ticker=parse_tickers(table))
     table.reject(rows["date"].isna(), "date", "is not a date")
-    day, stock = (pd.factorize(rows[key])[0] for key in ("date", "ticker"))
-    limits.require_size(table.name, day.max() + 1, stock.max() + 1)
+    day, dates = pd.factorize(rows["date"])
+    stock, tickers = pd.factorize(rows["ticker"])
+    limits.require_size(table.name, len(dates), len(tickers))
 
-    notes, repeats = list(table.notes), pd.Series(day * (stock.max() + 1) + stock).duplicated()
-    stamps = parse_stamps(table, "date") if repeats.mean() > 0.25 else None
-    if stamps is not None and stamps.wall.nunique() == day.max() + 1:
+    notes = list(table.notes)
+    filled = np.zeros((len(tickers), len(dates)), bool)
+    filled[stock, day] = True
+    repeats = len(rows) - np.count_nonzero(filled)
+    stamps = parse_stamps(table, "date") if repeats > len(rows) / 4 else None
+    if stamps is not None and stamps.wall.nunique() == len(dates):
         stamps = None
-    shifted = stamps is None and _to_local_dates(table, rows, stock, repeats.any())
-    merged = _merge_spellings(rows)
+    may_be_shifted = stamps is None and (repeats or (dates.day_of_week == 6).any())
+    shifted = _to_local_dates(table, rows, stock) if may_be_shifted else 0
+    merged = _merge_spellings(rows) if tickers.str.casefold().has_duplicates else 0
 
     measures = [name for name in MEASURES if name in table.cells]
     own = [OWN + name for name in features]
     numbers = parse_numbers(table, measures + own)
     impossible.require_no_negative_close(table, numbers)
-    rows[measures] = numbers[measures].where((numbers[measures] > 0) & (numbers[measures] < np.inf))
+    for name in measures:
+        is_valid = numbers[name].between(0, np.inf, inclusive="neither")
+        rows[name] = numbers[name] if is_valid.all() else numbers[name].where(is_valid)
     rows[own] = numbers[own].where(np.isfinite(numbers[own]))
     if "volume" in rows:
         unknown = np.bincount(stock, numbers["volume"].notna())[stock] == 0
@@ -98,7 +105,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     require(rows["close"].notna().any(), f"{table.name} has no row with a positive close.")
 
     copies = pd.Index([])
-    if repeats.any() or shifted or merged:
+    if repeats or shifted or merged:
         if stamps is None:
             _gather_actions(rows)
         copies = _exact_copies(
@@ -112,7 +119,7 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     notes += [f"{count:,} {what}." for what, count in counts.items() if count]
     if stamps is not None:
         stamps = stamps._replace(wall=stamps.wall.drop(copies), utc=stamps.utc.drop(copies))
-    rows = rows.drop(index=copies)
+    rows = rows.drop(index=copies) if len(copies) else rows
     impossible.require_one_basis(table, rows)
     rows, declared_notes = resolve_declared(table, rows, stamps.wall if stamps else rows["date"])
     notes += declared_notes
@@ -124,15 +131,13 @@ def clean_bars(source: Source, reading: Reading, features: Sequence[str] = ()) -
     return CleanBars(table.name, rows, stamps, notes, bool(shifted), closes_adjusted, zeros)
 
 
-def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray, repeats: bool) -> int:
+def _to_local_dates(table: Table, rows: pd.DataFrame, stock: np.ndarray) -> int:
     """Moves daily bars whose midnight was saved in a zone further west. Returns how many moved.
 
     That shows as a stock that trades from Sunday to Thursday, late in the UTC day; or as one
     stamped at midnight in winter and at 23:00 in summer.
     """
     weekday = rows["date"].dt.day_of_week
-    if not (repeats or (weekday == 6).any()):
-        return 0
 
     def count(holds: pd.Series) -> np.ndarray:
         return np.bincount(stock, holds)[stock]
@@ -148,8 +153,6 @@ def _merge_spellings(rows: pd.DataFrame) -> int:
     """`aapl` and `AAPL` are one stock, unless they share a date, as BCpC and BCPC do."""
     counts = rows["ticker"].value_counts()
     twins = counts.index[counts.index.str.casefold().duplicated(keep=False)]
-    if not len(twins):
-        return 0
     days = rows.loc[rows["ticker"].isin(twins), ["date", "ticker"]].drop_duplicates()
     days["folded"] = days["ticker"].str.casefold()
     distinct = set(days.loc[days.duplicated(["date", "folded"]), "folded"])

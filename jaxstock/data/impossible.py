@@ -38,8 +38,11 @@ def _require_within_range(table: Table, rows: pd.DataFrame) -> None:
         return (price > 1.002 * rows["high"] + 0.01) | (price < 0.998 * rows["low"] - 0.01)
 
     strays = outside(rows["close"]) & (rows.get("volume", np.nan) != 0)
-    if strays.sum() < 3:
+    counts = rows["ticker"][strays].value_counts()
+    if not (counts >= 3).any():
         return
+    rows = rows[rows["ticker"].isin(counts.index[counts >= 3])]
+    strays = strays[rows.index]
     stray_count, bar_count = _count(rows, strays), _count(rows, rows["close"].notna())
     if "adj_close" in rows:
         explained = strays & ~outside(rows["adj_close"])

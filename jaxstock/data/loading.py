@@ -140,8 +140,11 @@ def with_membership(market: Market, table: Table) -> Market:
     table.reject(spells["end"] < spells["start"], "end", "is before the start")
     members = np.zeros_like(market.traded)
     stocks = _stocks_of(market, table, parse_tickers(table))
-    for stock, (start, end) in zip(stocks, spells.loc[stocks.index].to_numpy(), strict=True):
-        members[:, stock] |= ~(market.dates < start) & ~(market.dates >= end)
+    spells = spells.loc[stocks.index]
+    starts = market.dates.searchsorted(spells["start"].fillna(market.dates[0]))
+    stops = np.where(spells["end"].isna(), len(members), market.dates.searchsorted(spells["end"]))
+    for stock, start, stop in zip(stocks, starts, stops, strict=True):
+        members[start:stop, stock] = True
     notes = _note_missing(market, ~members.any(0), "no day of membership", table)
     return dataclasses.replace(market, members=members, notes=notes)
 

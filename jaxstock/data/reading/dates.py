@@ -122,7 +122,7 @@ def _words(text: pd.Series) -> pd.Series:
         r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|\(.*\)|\b(de|of|at)\b", " ", regex=True
     )
     text = text.str.replace(r"(\d)(st|nd|rd|th|er)\b", r"\1", regex=True)
-    for month, starts in _MONTHS.items():
+    for month, starts in _MONTHS.items() if text.str.contains(r"\p{L}").any() else ():
         text = text.str.replace(rf"(^|[^\p{{L}}])(?:{starts})\p{{L}}*", rf"\1 {month} ", regex=True)
     return text.str.replace(r"[-/.,'\s年月日년월일]+", " ", regex=True).str.strip()
 
