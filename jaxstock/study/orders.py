@@ -13,7 +13,7 @@ from jaxstock.errors import caution, require
 from jaxstock.evaluation import portfolio
 from jaxstock.evaluation.trading import Desk, Signals
 from jaxstock.study.account import Account
-from jaxstock.study.completeness import named
+from jaxstock.study.completeness import named, repeated_bars
 from jaxstock.study.quotes import delisting, require_real_prices
 from jaxstock.study.walk_forward import marked
 
@@ -56,7 +56,7 @@ def write_orders(
         )
     outlook = outlook._replace(
         scores=np.where(ending, np.nan, outlook.scores),
-        halted=outlook.halted | (left_out & ~ending) | ended,
+        halted=outlook.halted | (left_out & ~ending) | ended | repeated_bars(market, 1)[-1],
     )
 
     def in_lots(orders: np.ndarray) -> np.ndarray:

@@ -129,6 +129,12 @@ def test_a_half_updated_session(bars, updated):
         changes(bars, scores=pd.concat([SCORES.assign(date=DATES[-2]), SCORES]), cash=1e5)
 
 
+def test_a_bar_that_was_filled_forward_is_not_ordered(bars):
+    [row] = bars.index[last(bars, 1)]
+    bars.loc[row, [*PRICES, "volume"]] = bars.loc[row - 1, [*PRICES, "volume"]]
+    assert changes(bars, cash=1e5) == {"T01": 1000, "T02": 1000}
+
+
 def test_scores_that_are_newer_than_the_bars(bars):
     scores = pd.concat([SCORES.assign(date=DATES[-2]), SCORES])
     with pytest.raises(InputError, match=r"2024-06-28.*same close"):
