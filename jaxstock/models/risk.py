@@ -134,10 +134,12 @@ class JumpDiffusion(nn.Module):
         """The columns that users get, as simple returns over the horizon."""
         dynamics = self(known)
         law = stored(dynamics.horizon._replace(stds=dynamics.horizon.stds.clip(max=_MAX_STD)))
-        bounds = {
-            name: law.quantile(level) if level < 0.5 else -law.mirrored().quantile(1 - level)
-            for name, level in QUANTILES.items()
-        }
+        found = [
+            law.quantile(level) if level < 0.5 else -law.mirrored().quantile(1 - level)
+            for level in QUANTILES.values()
+        ]
+        # For a price that hardly moves, they lie closer together than the search can tell.
+        bounds = dict(zip(QUANTILES, jnp.unstack(jnp.sort(jnp.stack(found), axis=0)), strict=True))
         quantiles = {name: jnp.expm1(bound) for name, bound in bounds.items()}
         # Dividing by the tail's own mass, not by 5%, cancels the error of the quantile's search.
         shortfall = law.partial_growth(bounds["q05"], -1) / law.below(bounds["q05"]) - 1
