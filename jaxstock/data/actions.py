@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.data.declared import ACTION_COLUMNS, declared_numbers
+from jaxstock.data.moves import beyond
 from jaxstock.data.reading.dates import parse_dates
 from jaxstock.data.reading.numbers import parse_tickers
 from jaxstock.data.reading.tables import Layout, Table
@@ -118,7 +119,7 @@ def with_final_quotes(actions: pd.DataFrame, rows: pd.DataFrame) -> tuple[pd.Dat
         for part in (own, own[own["volume"] != 0])
     )
     change = (final["price"] / last_trade["price"]).dropna()
-    is_far = ~change.between(1 / _LAST_MOVE, _LAST_MOVE)
+    is_far = beyond(change, _LAST_MOVE)
     has_ended = final["date"][change.index] < rows["date"].max()
     change = change[is_far | (has_ended & (change != 1))]
 

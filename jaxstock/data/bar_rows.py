@@ -9,6 +9,7 @@ import pandas as pd
 from jaxstock.data.actions import listed_in
 from jaxstock.data.clean_bars import PRICES, CleanBars
 from jaxstock.data.intraday import place_bars, roll_up
+from jaxstock.data.market import are_among
 from jaxstock.data.moves import beyond
 from jaxstock.data.sessions import Sessions, SessionSettings
 from jaxstock.errors import require
@@ -39,10 +40,7 @@ def usable_rows(clean: CleanBars, settings: SessionSettings, void: pd.DataFrame)
     rows = rows.assign(**{name: np.nan for name in (*PRICES, "volume") if name not in rows})
 
     if len(void):
-        keys = ["date", "ticker"]
-        rows["close"] = rows["close"].mask(
-            rows.set_index(keys).index.isin(void.set_index(keys).index)
-        )
+        rows["close"] = rows["close"].mask(are_among(rows, void))
 
     mended, misprints = _without_misprints(rows)
     is_trade = mended["close"].notna() & (rows["volume"] != 0)

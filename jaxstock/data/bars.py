@@ -10,7 +10,7 @@ from jaxstock.data import limits
 from jaxstock.data.adjusting import adjust, book_delistings
 from jaxstock.data.bar_rows import usable_rows
 from jaxstock.data.clean_bars import PRICES, CleanBars
-from jaxstock.data.market import Grid, Market, Mask, carried_forward, locate
+from jaxstock.data.market import Grid, Market, Mask, are_among, carried_forward, locate
 from jaxstock.data.moves import RawBars
 from jaxstock.data.price_notes import price_notes
 from jaxstock.data.reading.tables import OWN
@@ -152,8 +152,7 @@ def _all_actions(clean: CleanBars, own: pd.DataFrame | None) -> tuple[pd.DataFra
     # A stock's delisting is often dated a day apart by two sources.
     replaced = listed["ticker"].isin(own["ticker"][own["action"] == kinds.DELISTING])
     replaced &= listed["action"] == kinds.DELISTING
-    keys = ["date", "ticker", "action"]
-    replaced |= listed.set_index(keys).index.isin(own.set_index(keys).index)
+    replaced |= are_among(listed, own, ("date", "ticker", "action"))
     return pd.concat([own, listed[~replaced]], ignore_index=True), notes
 
 

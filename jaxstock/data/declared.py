@@ -13,12 +13,9 @@ from jaxstock.data.reading.numbers import parse_numbers
 from jaxstock.data.reading.tables import Table
 from jaxstock.errors import caution
 
-ACTION_COLUMNS = (
-    "split",
-    "dividend",
-    "delisting_return",
-)  # of the bars or of `actions.*`
-_STEPS = ("price_factor", "price_divisor", "total_return", "previous_close")
+ACTION_COLUMNS = ("split", "dividend", "delisting_return")  # of the bars or of `actions.*`
+_RETURNS = ("total_return", "previous_close")
+_STEPS = ("price_factor", "price_divisor", *_RETURNS)
 _SOURCES = (*_STEPS, "applied_factor")
 DECLARED = (*_SOURCES, *ACTION_COLUMNS)
 RESOLVED = ("total_return", *ACTION_COLUMNS)  # what is left of them beside `adj_close`
@@ -54,6 +51,7 @@ def resolve_declared(
     if not set(DECLARED) & set(rows):
         return rows, []
     rows, notes = _without_other_meanings(table, rows)
+    rows = _with_adjusted_closes(table, rows)
     if "applied_factor" in rows:
         rows = _as_traded(table, rows)
 
@@ -106,7 +104,7 @@ def _with_steps(
 
     notes = []
     if mismatched.any():
-        notes.append(_unused(table, mismatched.idxmax(), _STEPS[2:], "does not match the closes"))
+        notes.append(_unused(table, mismatched.idxmax(), _RETURNS, "does not match the closes"))
     if factors.applied.any():
         reason = "is in the prices already"
         notes.append(_unused(table, factors.applied.idxmax(), ["price_factor"], reason))
@@ -140,21 +138,23 @@ def _without_other_meanings(table: Table, rows: pd.DataFrame) -> tuple[pd.DataFr
             table.reject(rows[name] < -1, name, "is below -100%. Write it as -0.8 or -80%")
         else:
             table.reject(rows[name] < 0, name, "is negative")
+    return rows, notes
+
+
+def _with_adjusted_closes(table: Table, rows: pd.DataFrame) -> pd.DataFrame:
+    """Where a file's headers show that its closes are adjusted, its dividends are in them."""
 
     def is_adjusted(headers: dict[str, str]) -> bool:
         from_yahoo = any(plain(headers.get(name, "")) in _YAHOO for name in ("split", "dividend"))
         return from_yahoo or headers["close"] == headers.get("adj_close")
 
-    adjusted = np.array([is_adjusted(headers) for headers in table.headers])[
-        table.part_of[rows.index]
-    ]
-    if adjusted.any():
-        rows["adj_close"] = rows.get("adj_close", np.nan * rows["close"]).fillna(
-            rows["close"][adjusted]
-        )
-        if "dividend" in rows:
-            rows["dividend"] = rows["dividend"].mask(adjusted)
-    return rows, notes
+    by_part = np.array([is_adjusted(headers) for headers in table.headers])
+    adjusted = by_part[table.part_of[rows.index]]
+    if not adjusted.any():
+        return rows
+    given = rows.get("adj_close", np.nan * rows["close"])
+    rows = rows.assign(adj_close=given.fillna(rows["close"][adjusted]))
+    return rows.assign(dividend=rows["dividend"].mask(adjusted)) if "dividend" in rows else rows
 
 
 def _as_traded(table: Table, rows: pd.DataFrame) -> pd.DataFrame:

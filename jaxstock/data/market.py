@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -135,6 +135,14 @@ class Market:
         """The day and stock of each row's `date` and `ticker`."""
         return self.dates.get_indexer(table["date"]), self.tickers.get_indexer(table["ticker"])
 
+    def mask_of(self, table: pd.DataFrame) -> Mask:
+        """The cells that have a row. Rows of other dates or tickers are passed over."""
+        day, stock = self.cells(table)
+        inside = (day >= 0) & (stock >= 0)
+        mask = np.zeros(self.close.shape, bool)
+        mask[day[inside], stock[inside]] = True
+        return mask
+
     def split_ratios(self, before: pd.DatetimeIndex) -> Grid:
         """What splits had multiplied volume by, on the eve of each of these rising dates."""
         steps = np.ones((len(before) + 1, len(self.tickers)))
@@ -175,6 +183,13 @@ def locate(tickers: pd.Index, wanted: pd.Index | pd.Series) -> Int[np.ndarray, "
     return np.array([exact.get(name, folded.get(name.casefold(), -1)) for name in names], int)[
         codes
     ]
+
+
+def are_among(
+    rows: pd.DataFrame, others: pd.DataFrame, keys: Sequence[str] = ("date", "ticker")
+) -> Bool[np.ndarray, " row"]:
+    """Whether each row has the same keys as one of the others."""
+    return rows.set_index(list(keys)).index.isin(others.set_index(list(keys)).index)
 
 
 def lagged(grid: Grid, days: int) -> Grid:

@@ -163,12 +163,7 @@ def _outcomes(runs: Sequence[Run], inputs: Inputs, common: pd.MultiIndex) -> pd.
 
 def _scored_by_any(tables: Iterable[pd.DataFrame], market: Market) -> Mask:
     """The benchmark's stocks. A run scores the whole of its universe."""
-    scored = np.zeros_like(market.traded)
-    for table in tables:
-        day, stock = market.cells(table.index.to_frame())
-        known = (day >= 0) & (stock >= 0)
-        scored[day[known], stock[known]] = True
-    return scored
+    return np.any([market.mask_of(table.index.to_frame()) for table in tables], axis=0)
 
 
 def _rankings(

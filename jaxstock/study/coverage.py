@@ -104,11 +104,7 @@ def members_only(settings: Settings) -> bool:
 
 def blank_rows(market: Market, halt: bool) -> Mask:
     """The rows that state a halt, or else those that lack an open, high or low."""
-    day, stock = market.cells(market.blanks[market.blanks["halt"] == halt])
-    inside = (day >= 0) & (stock >= 0)
-    grid = np.zeros(market.close.shape, bool)
-    grid[day[inside], stock[inside]] = True
-    return grid
+    return market.mask_of(market.blanks[market.blanks["halt"] == halt])
 
 
 def session_percent(market: Market) -> UInt8[np.ndarray, "day stock"]:

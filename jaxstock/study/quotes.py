@@ -8,7 +8,7 @@ import pandas as pd
 from jaxtyping import Bool, Int
 
 from jaxstock.data import doubts
-from jaxstock.data.market import Market
+from jaxstock.data.market import Market, are_among
 from jaxstock.data.moves import beyond
 from jaxstock.data.repairs import is_unit
 from jaxstock.errors import InputError, caution
@@ -74,7 +74,7 @@ def possible_splits(market: Market, stocks: Stocks) -> pd.DataFrame:
         [
             market.splits.assign(event="had a split or a like change in its shares"),
             doubtful.assign(factor=1 + doubtful["return"], event="may have split"),
-            steps[~_listed_in(steps, misprints)].assign(event="may have paid a stock dividend"),
+            steps[~are_among(steps, misprints)].assign(event="may have paid a stock dividend"),
         ]
     ).drop_duplicates(["date", "ticker"])
     events = _of_stocks(events, market, stocks)[["date", "stock", "factor", "event"]]
@@ -103,7 +103,7 @@ def _unit_changes(market: Market, stocks: Stocks) -> pd.DataFrame:
     """
     steps = _adjustment_steps(market, stocks)
     steps = steps[is_unit(steps["factor"])]
-    are_splits = _listed_in(steps, market.splits)
+    are_splits = are_among(steps, market.splits)
     if are_splits.any():
         are_splits &= ~_changes_traded_value(market, steps)
     doubtful = market.doubts[market.doubts["doubt"] == doubts.UNIT]
@@ -135,11 +135,6 @@ def _adjustment_steps(market: Market, stocks: Stocks) -> pd.DataFrame:
     return pd.DataFrame(
         {"date": market.dates[day], "ticker": market.tickers[stocks[at]], "factor": steps[day, at]}
     )
-
-
-def _listed_in(events: pd.DataFrame, table: pd.DataFrame) -> np.ndarray:
-    keys = ["date", "ticker"]
-    return events.set_index(keys).index.isin(table.set_index(keys).index)
 
 
 def _of_stocks(events: pd.DataFrame, market: Market, stocks: Stocks) -> pd.DataFrame:
