@@ -1,13 +1,17 @@
 """Volume metrics and analyses, on a table with one row for each stock and target.
 
-Its columns are `phase`, the forecast (`p_high`, `p_low`, `forecast`), the outcome (`surprise`,
-`z`), `yesterday`, and whether the stock or a neighbour had news (`has_news`, `neighbour_news`).
+Its columns are `phase`, `date`, the forecast (`p_high`, `p_low`, `forecast`), the outcome
+(`surprise`, `z`), `yesterday`, and whether the stock or a neighbour had news (`has_news`,
+`neighbour_news`).
 """
 
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from jaxstock.evaluation import statistics
 
 THRESHOLDS = (0.0, 0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 _BINS = 10
@@ -53,9 +57,45 @@ def over_phases(phases: pd.DataFrame) -> dict[str, float]:
 
 
 def summary(rows: pd.DataFrame, threshold: float) -> dict[str, Any]:
-    """The figures over all phases, and then each one's under `phases`."""
+    """The figures over all phases, their `intervals`, and each phase's under `phases`."""
     phases = by_phase(rows, threshold)
-    return over_phases(phases) | {"phases": phases.reset_index().to_dict("records")}
+    details = {"intervals": intervals(rows), "phases": phases.reset_index().to_dict("records")}
+    return over_phases(phases) | details
+
+
+def intervals(rows: pd.DataFrame) -> dict[str, statistics.Interval]:
+    """95% intervals of the figures on all rows, and of each less that of its rule without a model.
+
+    A day's rows count as one observation, since stocks move together. Newey-West's errors over
+    the days then allow for surprises that persist.
+    """
+    rows = rows.dropna(subset="z").reset_index(drop=True)
+    is_high = rows["z"] > 0
+    is_right = (rows["p_high"] > rows["p_low"]) == is_high
+    accuracies = _daily_values(is_right[rows["p_high"].notna()], rows)
+    errors = _daily_values((rows["forecast"] - rows["surprise"]) ** 2, rows)
+    daily = {
+        "accuracy_all": accuracies,
+        "mse_all": errors,
+        "accuracy_difference": accuracies - _daily_values((rows["yesterday"] > 0) == is_high, rows),
+        "mse_difference": errors - _daily_values(rows["surprise"] ** 2, rows),
+    }
+    # No horizon bounds how long a surprise lasts, so the lags grow with the sample.
+    lags = max(statistics.overlap_lags(1), math.isqrt(len(errors)))
+    return {
+        name: statistics.newey_west_interval(values.dropna().to_numpy(), lags)
+        for name, values in daily.items()
+    }
+
+
+def _daily_values(values: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    """A value a day, whose mean and standard error are those of the mean over phases."""
+    values = values.dropna().astype(float)
+    phases = values.groupby(rows["phase"])
+    mean = phases.mean().mean()
+    shares = (values - mean) / (phases.transform("size") * phases.ngroups)
+    daily = shares.reindex(rows.index).groupby(rows["date"]).sum()
+    return mean + len(daily) * daily
 
 
 def analyses(rows: pd.DataFrame, threshold: float) -> dict[str, Any]:
