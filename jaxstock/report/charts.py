@@ -10,10 +10,12 @@ from plotly.io.json import to_json_plotly
 
 from jaxstock.errors import InputError
 from jaxstock.io.files import read_json
+from jaxstock.report.axis_formats import format_axes
 
 Charts = dict[str, go.Figure]
 
-COLOURS = BLUE, ORANGE, GREEN, GREY = "#2563a8", "#d9822b", "#3a9163", "#777777"
+# Mid-tones, which stand out on a light page and on a dark one.
+COLOURS = BLUE, ORANGE, GREEN, GREY = "#3478c6", "#d9822b", "#3a9163", "#808080"
 GUIDE = {"mode": "lines", "line": {"color": GREY, "dash": "dot", "width": 1}, "showlegend": False}
 
 
@@ -30,7 +32,9 @@ def styled(charts: Charts) -> Charts:
             margin={"l": 50, "r": 10, "t": 10, "b": 40},
             legend={"orientation": "h", "y": 1.02, "yanchor": "bottom"},
             hovermode=figure.layout.hovermode or "x unified",
+            hoverlabel={"namelength": -1},
         )
+        format_axes(figure)
     return charts
 
 

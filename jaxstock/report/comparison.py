@@ -142,9 +142,11 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
     reference = rows[0]
     costs = [portfolio(reference, cost) | {"cost a side": f"{cost} bp"} for cost in COSTS_BPS]
     top = f"{reference['portfolio']} at {_STANDARD_COST_BPS} bp"
-    spreads = ["IC ± std", "IC, 95%", "RankIC ± std", "RankIC, 95%"]
+    spreads = ["IC ± std", "IC, 95% interval", "RankIC ± std", "RankIC, 95% interval"]
     if metrics["phases"] == 1:
-        spreads = ["ic", "IC, 95%", "rank_ic", "RankIC, 95%"]
+        spreads = ["ic", "IC, 95% interval", "rank_ic", "RankIC, 95% interval"]
+    tradable = ["fill_rank_ic", "Tradable RankIC, 95% interval"]
+    residuals = ["residual_ic", "Residual IC, 95% interval", "residual_rank_ic"]
     residual = "These folders keep no factors, so the residual IC needs --data"
     if metrics["factors"]:
         residual = f"Residual is after {tables.regressed_on(metrics)}"
@@ -152,12 +154,12 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
         "accuracy": figure_table(
             "Ranking: means over phases, and the wider of the 95% intervals by phase and by day",
             rivals,
-            ["model", *spreads, "fill_rank_ic", "Tradable RankIC, 95%", "hit_rate_at_10"],
+            ["model", *spreads, *tradable, "hit_rate_at_10"],
         ),
         "residual": figure_table(
             f"Stability, and what the known factors leave. {residual}",
             rows,
-            ["model", "icir", "rank_icir", "residual_ic", "Residual IC, 95%", "residual_rank_ic"],
+            ["model", "icir", "rank_icir", *residuals],
         ),
         "costs": figure_table(
             f"Cost sensitivity of {reference['name']}'s {reference['portfolio']}, "
@@ -185,7 +187,7 @@ def _ranking_row(model: Json) -> Json:
     for key in ("ic", "rank_ic"):
         row[f"{label(key)} ± std"] = f"{number(model[key])} ± {number(model['spread'][key]['std'])}"
     for key, spread in model["spread"].items():
-        row[f"{label(key)}, 95%"] = tables.interval(tables.wider_interval(spread))
+        row[f"{label(key)}, 95% interval"] = tables.interval(tables.wider_interval(spread))
     row[_SHARPES] = " / ".join(number(portfolio(model, bp)["sharpe"], ".2f") for bp in COSTS_BPS)
     return row | {"long-short Sharpe": number(portfolio(model, kind="long-short")["sharpe"], ".2f")}
 
@@ -223,10 +225,12 @@ def _test_table(metrics: Json, ablations: bool) -> TextTable:
     rows = [[model["name"]] for model in others if model["ablation"] == ablations]
     for row in rows:
         for test in (tests[row[0], metric] for metric in tested):
-            error = "" if test["error"] is None else f" ± {test['error']:.3f}"
-            difference = number(test["difference"], "+.3f") + error
-            row += [difference, number(test["holm_p"]), _finding(test)]
-    header = ["Model", *(cell for key in tested for cell in (label(key), "p, Holm", ""))]
+            error = "" if test["error"] is None else f" ± {test['error']:.4f}"
+            difference = number(test["difference"], "+.4f") + error
+            row += [difference, tables.p_value(test["holm_p"]), _finding(test)]
+    header = ["Model"]
+    for name in tested.values():
+        header += [f"Difference in {name}", "p-value (Holm)", f"Finding on {name}"]
     over = metrics["tests"][0]["over"] if rows else ""
     title = f"The reference, {reference['name']}, less each {'ablation' if ablations else 'model'}"
     return TextTable(f"{title}, ± its standard error: paired tests over {over}", header, rows)

@@ -13,6 +13,11 @@ from jaxstock.report.summary import summarise
 from jaxstock.report.tables import Json, Page, filled, regressed_on, repair_table
 from jaxstock.runs.manifest import Manifest
 
+_CHART = Markup(
+    '<div class="chart"><div id="{id}" class="plotly-graph-div"></div>'
+    '<script type="application/json">{data}</script></div>'
+)
+
 
 def render_report(
     config: Json, manifest: Manifest, metrics: Json, exhibits: Any, charts: Charts
@@ -41,6 +46,6 @@ def template(name: str) -> jinja2.Template:
 
 
 def _embed(figure: go.Figure, element_id: str) -> Markup:
-    options = {"displayModeBar": False, "responsive": True}
-    part = figure.to_html(options, full_html=False, include_plotlyjs=False, div_id=element_id)
-    return Markup(part)
+    """The figure as data, which `charts.js` draws."""
+    data = Markup(figure.to_json().replace("<", r"\u003c"))  # so that no label can end the script
+    return _CHART.format(id=element_id, data=data)

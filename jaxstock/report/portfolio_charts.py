@@ -34,7 +34,9 @@ def capacity_chart(rows: list[Json]) -> go.Figure:
     sharpes = pd.DataFrame(rows).set_index("capital")["sharpe"].to_frame(MANAGED)
     figure = axes("Capital, in the prices' currency", "Sharpe ratio", rangemode="tozero")
     invested = [f"{row['invested'] or 0:.0%} invested" for row in rows]
-    return draw(figure, sharpes).update_xaxes(type="log", dtick=1).update_traces(text=invested)
+    billions = {f"{count}G": f"{count}B" for count in (1, 10, 100)}
+    figure.update_xaxes(type="log", dtick=1, tickformat="~s", labelalias=billions)
+    return draw(figure, sharpes).update_traces(hovertext=invested)
 
 
 def _equity_chart(metrics: Json, ledgers: Mapping[str, Ledger]) -> go.Figure:
@@ -61,7 +63,7 @@ def _equity_chart(metrics: Json, ledgers: Mapping[str, Ledger]) -> go.Figure:
         visible = [trace.meta == cost for trace in figure.data]
         buttons.append({"label": cost, "method": "restyle", "args": ["visible", visible]})
     menu = {"type": "buttons", "buttons": buttons, "active": list(returns).index(shown)}
-    place = {"direction": "right", "x": 0, "xanchor": "left", "y": -0.07}
+    place = {"direction": "right", "x": 0, "xanchor": "left", "y": 0, "pad": {"t": 45}}
     figure.update_yaxes(title="Value of 1 invested", type="log", tickformat="~g", row=1)
     figure.update_yaxes(title="Drawdown", tickformat=".0%", row=2)
     return figure.update_layout(height=560, updatemenus=[menu | place])

@@ -109,6 +109,8 @@ def _member_table(metrics: Json) -> dict[str, TextTable]:
 
 def _score_tables(metrics: Json) -> dict[str, TextTable]:
     shown = {"ranking": _ranking_table(metrics), "backtest": _backtest_table(metrics)}
+    if rows := metrics.get("drawdowns"):
+        shown["drawdowns"] = _drawdown_table(rows)
     if rows := metrics.get("capacity"):
         keys = ["capital", "invested", "annual_return", "sharpe"]
         shown["capacity"] = figure_table("The managed portfolio by its capital", rows, keys)
@@ -123,7 +125,7 @@ def _ranking_table(metrics: Json) -> TextTable:
         rows.append([tables.label(name), *numbers, *intervals])
     for name in ("icir", "rank_icir"):
         rows.append([tables.label(name), number(metrics.get(name)), "", "", ""])
-    header = ["", "Mean", "Std", "95% by phase", "95% by day"]
+    header = ["Metric", "Mean", "Std over phases", "95% interval by phase", "95% interval by day"]
     title = "Ranking" if "kind" in metrics else "Out-of-sample ranking"  # only a study can tell
     if metrics.get("label_lag"):
         title += f", with an execution lag of {metrics['label_lag']}"
@@ -140,6 +142,12 @@ def _backtest_table(metrics: Json) -> TextTable:
     return figure_table(title, rows, ["portfolio", "cost", *tables.PERFORMANCE])
 
 
+def _drawdown_table(drawdowns: list[Json]) -> TextTable:
+    rows = [row | {"recovery": row["recovery"] or "not yet"} for row in drawdowns]
+    keys = ["peak", "trough", "recovery", "depth", "days"]
+    return figure_table("The managed portfolio's worst drawdowns", rows, keys)
+
+
 def _risk_table(risk: Json) -> TextTable:
     shares = {_BELOW[name]: (level, risk[f"below_{name}"]) for name, level in QUANTILES.items()}
     shares["Expected shortfall, 95%"] = risk["expected_shortfall"], risk["shortfall"]
@@ -147,7 +155,7 @@ def _risk_table(risk: Json) -> TextTable:
     rows = [[name, *(number(x, ".1%") for x in pair)] for name, pair in shares.items()]
     rows.append(["AUC for jumps", "", number(risk["jump_auc"])])
     rows.append(["Pinball loss × 10,000", "", number(1e4 * risk["pinball"], ".2f")])
-    return TextTable("Out-of-sample risk forecasts", ["", "Forecast", "Observed"], rows)
+    return TextTable("Out-of-sample risk forecasts", ["Measure", "Forecast", "Observed"], rows)
 
 
 def hyperedge_table(date: pd.Timestamp, hyperedges: pd.DataFrame) -> TextTable:

@@ -18,7 +18,7 @@ _IC_COLOURS = (GREY, BLUE, ORANGE)
 def metric_charts(metrics: Json) -> Charts:
     """Those that the metrics allow: a backtest's have no training, and an older run's lack more."""
     phases = pd.DataFrame(metrics["phases"]).set_index("phase")[list(CORRELATIONS)]
-    by_phase = axes("Phase", "").update_xaxes(dtick=1)
+    by_phase = axes("Phase", "Mean correlation")
     charts = {"phase": draw(by_phase, phases.rename(columns=label), _IC_COLOURS, bars=True)}
     drawing = {
         "decay": _decay_chart,
@@ -63,7 +63,7 @@ def _risk_charts(risk: Json) -> Charts:
     beyond = {f"below {name}": phases[f"below_{name}"] for name in ("q01", "q05")}
     beyond |= {f"above {name}": 1 - phases[f"below_{name}"] for name in ("q95", "q99")}
     coverage = axes("Phase", "Share of returns beyond", tickformat=".0%", rangemode="tozero")
-    draw(coverage, pd.DataFrame(beyond), (ORANGE, BLUE, GREEN, GREY)).update_xaxes(dtick=1)
+    draw(coverage, pd.DataFrame(beyond), (ORANGE, BLUE, GREEN, GREY))
     for level in (0.01, 0.05):
         coverage.add_hline(level, line=GUIDE["line"])
     return {"calibration": calibration, "coverage": coverage}
@@ -94,7 +94,7 @@ def _network_charts(internals: dict[str, Any]) -> Charts:
 
 def _curves(fits: list[pd.Series], title: str) -> go.Figure:
     table = pd.concat(fits, axis=1, ignore_index=True).rename(lambda at: at + 1)
-    figure = axes("Epoch", title).update_xaxes(dtick=1).update_layout(hovermode="closest")
+    figure = axes("Epoch", title).update_layout(hovermode="closest")
     thin = {"line": {"color": GREY, "width": 0.5}, "mode": "lines", "legendgroup": "fits"}
     for at, values in table.items():
         figure.add_scatter(x=table.index, y=values, name="each fit", showlegend=at == 0, **thin)

@@ -25,6 +25,7 @@ FIGURES = {
     "sharpe": ("Sharpe", ".2f"),
     "benchmark_sharpe": ("Sharpe of its benchmark", ".2f"),
     "max_drawdown": ("Max drawdown", ".1%"),
+    "depth": ("Depth", ".1%"),
     "turnover": ("Turnover", ".1%"),
     "weight": ("Mean weight", ".0%"),
     "capital": ("Capital", ",.0f"),
@@ -107,6 +108,10 @@ def repair_table(manifest: Manifest) -> TextTable:
 
 def number(value: float | None, form: str = ".3f") -> str:
     return "-" if value is None else format(value, form)
+
+
+def p_value(value: float | None) -> str:
+    return "< 0.001" if value is not None and value < 0.001 else number(value)
 
 
 def wider_interval(spread: Json) -> list[float] | None:

@@ -1,7 +1,13 @@
 """The verdict and tables of a volume study."""
 
-from jaxstock.report.tables import VOLUME_FIGURES, Json, TextTable, figure_table, number
+from jaxstock.report.tables import VOLUME_FIGURES, Json, TextTable, figure_table, interval, number
 from jaxstock.runs.manifest import Manifest
+
+# Each figure's name, the key and name of its rule without a model, and the sign of a better one.
+_RULES = {
+    "accuracy": ("accuracy", "yesterday_accuracy_all", "yesterday's side", 1),
+    "mse": ("MSE", "moving_average_mse_all", "the moving average", -1),
+}
 
 
 def verdict(metrics: Json) -> str:
@@ -21,18 +27,23 @@ def _information(metrics: Json) -> str:
 
 
 def _findings(figures: Json) -> str:
-    findings = []
-    if figures["accuracy_all"] is not None:
-        findings.append(
-            f"accuracy is {figures['accuracy_all']:.3f} against "
-            f"{figures['yesterday_accuracy_all']:.3f} for yesterday's side"
-        )
-    if figures["mse_all"] is not None:
-        findings.append(
-            f"MSE is {figures['mse_all']:.3f} against "
-            f"{figures['moving_average_mse_all']:.3f} for the moving average"
-        )
-    return ", and ".join(findings) or "nothing could be measured"
+    findings = [_finding(figures, key) for key in _RULES if figures[f"{key}_all"] is not None]
+    return "; and ".join(findings) or "nothing could be measured"
+
+
+def _finding(figures: Json, key: str) -> str:
+    name, rule_key, rule, better = _RULES[key]
+    own = f"{name} is {figures[f'{key}_all']:.3f}"
+    against = f"against {figures[rule_key]:.3f} for {rule}"
+    if "intervals" not in figures:  # an older run folder has none
+        return f"{own} {against}"
+    bounds, difference = (figures["intervals"][f"{key}_{part}"] for part in ("all", "difference"))
+    if not bounds or not difference:
+        return f"{own} {against}, on too few days for an interval"
+    least, most = sorted(better * bound for bound in difference)
+    finding = "better" if least > 0 else "worse" if most < 0 else ""
+    finding = f"{finding} by more than noise" if finding else "within noise"
+    return f"{own} (95% interval {interval(bounds)}) {against}: {finding}"
 
 
 def brief(metrics: Json) -> dict[str, TextTable]:
@@ -52,12 +63,15 @@ def study_tables(manifest: Manifest, metrics: Json) -> dict[str, TextTable]:
         f"{metrics['rows']:,}, which uses the outcome"
     )
     shown = {"figures": _figures(title, models)}
+    if "intervals" in metrics:
+        shown["differences"] = _difference_table(metrics)
     if within_day := metrics.get("within_day"):
         title = "Within-day updating: each slot reads that day's earlier bars"
         shown["within_day"] = _figures(title, {"ensemble": within_day})
     if len(metrics["phases"]) > 1:
         tests = (str(phase.test) for phase in manifest.phases)
-        shown["phases"] = _figures("By phase", dict(zip(tests, metrics["phases"], strict=True)))
+        phases = dict(zip(tests, metrics["phases"], strict=True))
+        shown["phases"] = _figures("By phase", phases, "test")
     if metrics["accuracy_all"] is not None:
         title = "The selection, by threshold on |z|"
         shown["thresholds"] = _accuracies(title, metrics["thresholds"], "threshold")
@@ -67,11 +81,21 @@ def study_tables(manifest: Manifest, metrics: Json) -> dict[str, TextTable]:
     return shown
 
 
-def _figures(title: str, rows: dict[str, Json]) -> TextTable:
-    labelled = [row | {"": label} for label, row in rows.items()]
-    return figure_table(title, labelled, ["", *VOLUME_FIGURES])
+def _figures(title: str, rows: dict[str, Json], heading: str = "model") -> TextTable:
+    labelled = [row | {heading: label} for label, row in rows.items()]
+    return figure_table(title, labelled, [heading, *VOLUME_FIGURES])
+
+
+def _difference_table(metrics: Json) -> TextTable:
+    rows = []
+    for key, (name, rule_key, rule, _) in _RULES.items():
+        if (own := metrics[f"{key}_all"]) is not None:
+            bounds = interval(metrics["intervals"][f"{key}_difference"])
+            rows.append([f"{name} less that of {rule}", f"{own - metrics[rule_key]:+.3f}", bounds])
+    title = "Against the rules that need no model, on all stock-days"
+    return TextTable(title, ["Metric", "Difference", "95% interval"], rows)
 
 
 def _accuracies(title: str, rows: list[Json], key: str) -> TextTable:
     cells = [[str(row[key]), f"{row['rows']:,}", number(row["accuracy"])] for row in rows]
-    return TextTable(title, ["", "Stock-days", "Accuracy"], cells)
+    return TextTable(title, [key.capitalize(), "Stock-days", "Accuracy"], cells)

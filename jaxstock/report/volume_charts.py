@@ -7,13 +7,14 @@ from scipy import sparse
 
 from jaxstock.features.volume.graph import RELATIONS
 from jaxstock.ops.graph import Graph
-from jaxstock.report.charts import BLUE, GREY, ORANGE, Charts, against, as_text, draw
+from jaxstock.report.charts import BLUE, GREY, ORANGE, Charts, against, as_text, axes, draw
 from jaxstock.report.tables import Json
 from jaxstock.runs.volume_study import VolumeExhibits
 
 _MAX_POINTS = 4000
 _MAX_EDGES = 400
 _MAX_LABELS = 150
+_WIDTH_A_LABEL = 4.5  # in pixels. A narrower chart has no room for the labels, and leaves them out
 
 
 def metric_charts(metrics: Json) -> Charts:
@@ -25,7 +26,7 @@ def exhibit_charts(metrics: Json, exhibits: VolumeExhibits) -> Charts:
     figures = {"graph": _graph_chart(exhibits.graph, exhibits.tickers)}
     if len(rows := exhibits.rows.dropna(subset=["forecast", "surprise"])):
         daily = rows.rename(columns={"surprise": "actual"}).groupby("date")[["actual", "forecast"]]
-        figures["daily"] = draw(go.Figure(), daily.mean(), (GREY, BLUE))
+        figures["daily"] = draw(axes("", "Log volume less its mean"), daily.mean(), (GREY, BLUE))
         figures["scatter"] = _scatter_chart(rows)
     return figures
 
@@ -57,7 +58,7 @@ def _graph_chart(graph: Graph, tickers: pd.Index) -> go.Figure:
     order = sparse.csgraph.reverse_cuthill_mckee(closeness, symmetric_mode=True).argsort()
     places = np.exp(2j * np.pi * order / len(tickers))
 
-    hidden = {"visible": False, "range": [-1.25, 1.25]}
+    hidden = {"visible": False, "range": [-1.25, 1.25], "constrain": "domain"}
     layout = {"xaxis": hidden, "yaxis": hidden | {"scaleanchor": "x"}, "height": 760}
     figure = go.Figure(layout=layout | {"hovermode": "closest"})
     for number, name in enumerate(RELATIONS):
@@ -77,6 +78,7 @@ def _graph_chart(graph: Graph, tickers: pd.Index) -> go.Figure:
         )
     labels = [as_text(ticker) for ticker in tickers]
     if len(tickers) <= _MAX_LABELS:
+        figure.layout.meta = {"annotations_need_width": max(_WIDTH_A_LABEL * len(tickers), 500)}
         turns = -((np.degrees(np.angle(places)) + 90) % 180 - 90)
         figure.layout.annotations = [
             {"x": at.real, "y": at.imag, "text": label, "textangle": turn}

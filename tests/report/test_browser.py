@@ -1,45 +1,12 @@
 """The pages as a browser shows them. These skip without Chromium."""
 
-import shutil
-
 import pandas as pd
-import pytest
 
 import jaxstock
 
 ATTACK = "<img src=x onerror=alert(1)><a href='//x'>a</a>"
 CHARTS = "cumulative phase decay quantiles equity turnover sectors capacity"
 NETWORK_CHARTS = "calibration coverage loss validation intensity gate"
-
-
-@pytest.fixture(scope="module")
-def show():
-    chromium = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if not chromium:
-        pytest.skip("Chromium is not on the PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
-        )
-
-        def show(path):
-            page, faults = browser.new_context(offline=True).new_page(), []
-            for event in ("pageerror", "dialog"):
-                page.on(event, faults.append)
-            page.on(
-                "request",
-                lambda request: request.url == path.as_uri() or faults.append(request.url),
-            )
-            page.goto(path.as_uri())
-            page.wait_for_function("!document.querySelector('.plotly-graph-div:not(:has(.trace))')")
-            assert not faults
-            assert not page.locator("body img, body a").count()
-            assert path.stat().st_size < 10e6
-            return page
-
-        yield show
 
 
 def drawn(page):
@@ -59,9 +26,11 @@ def test_a_run_with_hostile_names(show, simulation, small, tmp_path):
     assert drawn(page) == {*CHARTS.split(), *NETWORK_CHARTS.split()}
     assert page.locator("h1").inner_text() == ATTACK
     assert ATTACK in page.locator("#sectors-chart").text_content()
+    for heading, words in (("The regime gate", "at 0 only"), ("learned hyperedges", "a group of")):
+        assert words in page.locator(f"h3:has-text('{heading}') + p").inner_text()
     assert page.locator(".verdict").bounding_box()["y"] < 400
 
-    page.locator("#equity-chart .updatemenu-button", has_text="20 bp").click()
+    page.get_by_role("button", name="20 bp").click()
     page.locator("#equity-chart .legendtext", has_text="managed, 20 bp").wait_for()
 
     jaxstock.compare([run], tmp_path / "compared")
