@@ -22,7 +22,7 @@
     const most = Math.max(Math.floor(width / LETTER), 10), lines = [];
     let rest = letters(String(text));
     while (rest.length > most) {
-      const cut = rest.slice(0, most + 1).findLastIndex((one) => " _-/,".includes(one)) + 1 || most;
+      const cut = rest.slice(0, most + 1).findLastIndex((one) => " _-/,=".includes(one)) + 1 || most;
       lines.push(rest.splice(0, cut).join(""));
       if (lines.length === MAX_LINES - 1 && rest.length > most) rest = ["…", ...rest.slice(1 - most)];
     }
@@ -80,7 +80,7 @@
   function thinTicks(chart) {
     const kept = [], labels = [...chart.querySelectorAll(".xaxislayer-above text, .yaxislayer-above text")].reverse();
     const boxes = labels.map((label) => label.getBoundingClientRect());
-    const apart = (a, b) => a.right + 2 <= b.left || b.right + 2 <= a.left || a.bottom <= b.top || b.bottom <= a.top;
+    const apart = (a, b) => a.right + 4 <= b.left || b.right + 4 <= a.left || a.bottom <= b.top || b.bottom <= a.top;
     boxes.forEach((box, at) => {
       const fits = kept.every((other) => apart(box, other));
       labels[at].style.visibility = fits ? "" : "hidden";
