@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-__version__ = "0.5.0"
+__version__ = "0.6.0"
 _NAMES = {
     "api.features": "compute_features",
     "api.market_data": "check_data convert_data download read_bars",

@@ -25,7 +25,7 @@ _SETTINGS_BY_LIMIT = {
     2_520: "window horizon label_lag stride block_days bar_days days skipped",
     4_096: "width graph_width vector_width peer_channels centres tokens",
     16_384: "hidden",
-    MAX_STOCKS: "stocks shorts long_only long_short clusters neighbours batch_stocks",
+    MAX_STOCKS: "stocks shorts dropped long_only long_short clusters neighbours batch_stocks",
     36_500: "tables.expiry_days tables.lag_days",
     100_000: "epochs patience trees leaves",
     1_000_000: "steps_per_epoch vocabulary lot",

@@ -21,6 +21,8 @@ from jaxstock.market.notes import with_recent_warnings
 from jaxstock.portfolio.account import value_account
 from jaxstock.portfolio.orders import write_orders
 from jaxstock.portfolio.quotes import warn_if_old
+from jaxstock.portfolio.settings import PortfolioSettings
+from jaxstock.portfolio.skill import SMOOTHING_DAYS
 from jaxstock.runs.inputs import Inputs
 from jaxstock.runs.run import FinishedRun
 from jaxstock.runs.signals import open_volume_run, set_up_trading
@@ -41,6 +43,8 @@ def trade(
     news: Source | None = None,
     actions: Source | None = None,
     tables: Tables | None = None,
+    benchmark: Source | None = None,
+    benchmark_weights: Source | None = None,
     reading: Reading | None = None,
     model: OwnModel | None = None,
     overrides: Mapping[str, Any] | None = None,
@@ -62,20 +66,25 @@ def trade(
         news: A table of `timestamp`, `ticker` and `headline`, for the `volume` run.
         actions: A table of splits, dividends, delistings and rulings on doubtful moves.
         tables: Tables known as of a date, besides those in the data's folder.
+        benchmark: An index's `date` and `close`.
+        benchmark_weights: Its `date`, `ticker` and `weight`.
         reading: What the files leave ambiguous.
         model: Your own model's class, if the run was trained with one.
         overrides: Settings of `portfolio` to change, such as `{"portfolio.stocks": 30}`, and
             for a table of scores `data.universe` and `data.horizon`.
 
     Returns:
-        A row for each order, with the sales first. Its `attrs` has the `date` and the `capital`.
+        A row for each order, with the sales first. Its `attrs` has the `date`, the `capital`,
+        the `benchmark`, and the forecast `risk` and active `exposures` before and after the orders.
     """
     require(
         not any(name.startswith(("backtest", "data.label_lag")) for name in overrides or {}),
         "The backtest settings and the lag have no effect on orders. Those of portfolio have.",
     )
     require(cash is None or math.isfinite(cash), f"--cash must be a finite amount, not {cash}.")
-    inputs = Inputs(data, sectors, membership, news, reading, actions, tables)
+    inputs = Inputs(
+        data, sectors, membership, news, reading, actions, tables, benchmark, benchmark_weights
+    )
     if isinstance(holdings, Mapping):
         holdings = pd.DataFrame({"ticker": list(holdings), "shares": list(holdings.values())})
     # The capital that a run was backtested with is not the account's.
@@ -91,7 +100,7 @@ def trade(
         require_whole_session(market, universe)
     held = read_holdings(holdings, reading or Reading(), market.tickers, cash)
     account = value_account(held, market, cash, settings.portfolio.capital)
-    table = run.forecast(market, days=settings.portfolio.stagger) if run else scores
+    table = run.forecast(market, days=_days_of_scores(settings.portfolio)) if run else scores
     if isinstance(table, pd.DataFrame):  # a holding is not sold for its incomplete data
         universe = universe | market.tickers.isin(table.attrs.get("left_out", []))
     read = setup.read(table, reading)
@@ -104,9 +113,14 @@ def trade(
     if volume is not None:
         given: dict[str, Any] = {"membership": membership, "news": news, "actions": actions}
         volumes = open_volume_run(volume).predict(data, tables=tables, reading=reading, **given)
-    outlook = setup.outlook(read, volumes)
-    horizon = settings.data.horizon
-    orders = write_orders(outlook, read.grids, account, universe[-1], settings.portfolio, horizon)
+    live = setup.live_manager(setup.outlook(read, volumes))
+    orders = write_orders(live, read.grids, account, universe[-1])
+    about = {"date": f"{market.dates[-1]:%Y-%m-%d}", "capital": float(account.capital)}
+    about |= orders.attrs
     orders = marked(orders, market)
-    orders.attrs = {"date": f"{market.dates[-1]:%Y-%m-%d}", "capital": float(account.capital)}
+    orders.attrs = about
     return orders
+
+
+def _days_of_scores(portfolio: PortfolioSettings) -> int:
+    return SMOOTHING_DAYS if portfolio.policy == "optimised" else portfolio.stagger

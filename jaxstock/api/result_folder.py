@@ -13,6 +13,7 @@ from jaxstock.io import files
 from jaxstock.runs.contenders import RETURNS, SCORED_OUTCOMES
 
 _LOCK = ".result.lock"
+_POSITIONS = ("holdings.parquet", "trades.parquet")
 
 
 class ResultKind(NamedTuple):
@@ -20,7 +21,7 @@ class ResultKind(NamedTuple):
     tables: tuple[str, ...]  # its files besides that and the report
 
 
-BACKTEST = ResultKind("backtest", (RETURNS, SCORED_OUTCOMES))
+BACKTEST = ResultKind("backtest", (RETURNS, SCORED_OUTCOMES, *_POSITIONS))
 COMPARISON = ResultKind("comparison", ("models.csv",))
 
 
@@ -68,8 +69,10 @@ def _require_ours(folder: Path, kind: ResultKind) -> None:
     """A folder may hold anything but files of these names from something else."""
     names = ("metrics.json", "report.html", *kind.tables, "manifest.json")
     taken = [name for name in names if (folder / name).exists()]
-    if names[0] in taken and files.read_json(folder / names[0]).get("kind") == kind.name:
-        taken = [name for name in taken if (folder / name).is_dir()]
+    earlier = files.read_json(folder / names[0]) if names[0] in taken else {}
+    if earlier.get("kind") == kind.name:
+        theirs = () if "managed" in earlier else _POSITIONS  # it wrote none
+        taken = [name for name in taken if (folder / name).is_dir() or name in theirs]
     if taken:
         raise InputError(
             f"{folder} holds a {taken[0]} of something else, which stays. Choose another --out."

@@ -12,7 +12,7 @@ import pandas as pd
 from jaxstock.api.result_folder import BACKTEST, COMPARISON, claim_folder, write_result
 from jaxstock.config.checking import flatten
 from jaxstock.errors import require
-from jaxstock.evaluation.assessment import Assessment, assess, cost_levels
+from jaxstock.evaluation.assessment import BENCHMARK, NET, Assessment, assess, cost_levels
 from jaxstock.evaluation.factors import Factors, common_factors
 from jaxstock.evaluation.summary import Scorecard, without_nan
 from jaxstock.io.folders import Source
@@ -22,7 +22,6 @@ from jaxstock.market.books import books_of
 from jaxstock.market.market import Market, Mask
 from jaxstock.market.outcomes import price_table, require_same_moves
 from jaxstock.market.scores import Scores
-from jaxstock.portfolio.top import MANAGED
 from jaxstock.report import comparison, html, ranking, ranking_charts
 from jaxstock.report.charts import Charts, styled
 from jaxstock.report.notebook import Displayed
@@ -66,6 +65,18 @@ class Backtest(Displayed):
     _folder: Path | None
 
     @functools.cached_property
+    def holdings(self) -> pd.DataFrame:
+        """The managed portfolio's `weight` of each `ticker`, after the fill on each `date`."""
+        return self._assessment.managed.journal.holdings()
+
+    @functools.cached_property
+    def trades(self) -> pd.DataFrame:
+        """Its fills. Their `weight` and `cost` are shares of equity."""
+        return self._assessment.managed.journal.trades(
+            self.metrics["config"]["portfolio"]["capital"]
+        )
+
+    @functools.cached_property
     def charts(self) -> Charts:
         """The report's Plotly figures, by name."""
         daily = ranking_charts.daily_charts(self.metrics, self._assessment)
@@ -89,6 +100,8 @@ def compare(
     membership: Source | None = None,
     actions: Source | None = None,
     tables: Tables | None = None,
+    benchmark: Source | None = None,
+    benchmark_weights: Source | None = None,
     reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Comparison:
@@ -105,6 +118,8 @@ def compare(
         membership: With `data`, a table of `ticker`, `start` and `end`, for the benchmark.
         actions: With `data`, a table of splits, dividends, delistings and rulings.
         tables: Tables known as of a date, besides those in the data's folder.
+        benchmark: An index's `date` and `close`.
+        benchmark_weights: Its `date`, `ticker` and `weight`.
         reading: What the files leave ambiguous.
         overrides: Settings of `backtest` and `sessions` to change and, for tables of scores,
             `data.universe`, `data.horizon` and `data.label_lag`.
@@ -113,10 +128,12 @@ def compare(
         The `metrics`, a `table` with a row for each model, and the `charts`.
     """
     folder = claim_folder(out, COMPARISON)
-    inputs = Inputs(data, sectors, membership, reading=reading, actions=actions, tables=tables)
+    inputs = Inputs(
+        data, sectors, membership, None, reading, actions, tables, benchmark, benchmark_weights
+    )
     changes = flatten(overrides or {}) | ({"backtest.fill": fill} if fill else {})
     metrics = compare_contenders(_named(runs), inputs, changes)
-    nested = ["spread", "phases", "backtest", "cost", "tried", "managed"]
+    nested = ["spread", "phases", "backtest", "cost", "tried", "managed", "own_managed"]
     table = pd.DataFrame(metrics["models"]).drop(columns=nested, errors="ignore")
     table["settings"] = [comparison.settings_text(model) for model in metrics["models"]]
     result = Comparison(metrics, table, comparison.page(metrics))
@@ -136,6 +153,8 @@ def backtest(
     membership: Source | None = None,
     actions: Source | None = None,
     tables: Tables | None = None,
+    benchmark: Source | None = None,
+    benchmark_weights: Source | None = None,
     reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
 ) -> Backtest:
@@ -145,21 +164,25 @@ def backtest(
         scores: A run or its folder; or a table of `date`, `ticker` and `score`, in which a score's
             date is the last close that it has seen.
         data: The bars, as a file, a folder or a DataFrame. A simulated run needs none.
-        out: A folder for `report.html`, `metrics.json`, `returns.csv` and what `compare` needs.
+        out: A folder for `report.html`, `metrics.json`, `returns.csv`, the holdings and the trades.
         volume: A run that forecasts volume, to cap the orders by in place of the 20-day ADV.
         sectors: A table of `ticker` and `sector`.
         membership: A table of `ticker`, `start` and `end`.
         actions: A table of splits, dividends, delistings and rulings on doubtful moves.
         tables: Tables known as of a date, besides those in the data's folder.
+        benchmark: An index's `date` and `close`.
+        benchmark_weights: Its `date`, `ticker` and `weight`.
         reading: What the files leave ambiguous.
         overrides: Settings of `backtest`, `portfolio` and `sessions` to change and, for a table
             of scores, `data.universe`, `data.horizon` and `data.label_lag`.
 
     Returns:
-        The `metrics`, a `table` of each period's returns, and the `charts`.
+        The `metrics`, a `table` of each period's returns, `holdings`, `trades` and `charts`.
     """
     folder = claim_folder(out, BACKTEST)
-    inputs = Inputs(data, sectors, membership, reading=reading, actions=actions, tables=tables)
+    inputs = Inputs(
+        data, sectors, membership, None, reading, actions, tables, benchmark, benchmark_weights
+    )
     setup = set_up_trading(scores, inputs, dict(overrides or {}))
     run, settings, market = setup
     if run and "outcomes" in run.folder.manifest.tables:
@@ -173,12 +196,7 @@ def backtest(
     factors = common_factors(market)
     scorecard = Scorecard(books, phases, settings.data.horizon, setup.fills, factors)
     universe = market.universe(settings.members_only)
-    assessment = assess(outlook, universe, scorecard, settings.portfolio)
-    managed = assessment.ledgers[MANAGED]
-    require(
-        len(managed.dates),
-        f"{market.source} ends before any of the scores could be traded and valued.",
-    )
+    assessment = assess(outlook, universe, scorecard, settings.portfolio, setup.validation_scores())
 
     covered = ~np.isnan(outlook.forecast_shares + outlook.scores)
     about = {
@@ -199,13 +217,16 @@ def backtest(
         f"{name}, {cost:g} bp": ledger.at_cost(cost)
         for name, ledger in assessment.ledgers.items()
         for cost in cost_levels(settings.portfolio)
-    } | {f"{MANAGED}, net": managed.net(settings.portfolio.cost_bps)}
-    table = pd.DataFrame({"date": managed.dates} | returns)
+    }
+    table = pd.DataFrame({"date": assessment.managed.ledger.dates} | returns)
+    table = table.join(assessment.returns[[NET, BENCHMARK]])
     kept = functools.partial(_scored_outcomes, read, scorecard, books, universe, factors, table)
     result = Backtest(metrics, table, ranking.backtest_page(metrics), assessment, kept, folder)
     if folder:
         report = html.render("backtest", result.page, metrics, result.charts)
-        write_result(folder, BACKTEST, metrics, [table, kept()], report)
+        write_result(
+            folder, BACKTEST, metrics, [table, kept(), result.holdings, result.trades], report
+        )
     return result
 
 

@@ -38,6 +38,8 @@ def train(
     news: Source | None = None,
     actions: Source | None = None,
     tables: Tables | None = None,
+    benchmark: Source | None = None,
+    benchmark_weights: Source | None = None,
     reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
     model: OwnModel | None = None,
@@ -58,6 +60,8 @@ def train(
         actions: A table of splits, dividends, delistings and rulings on doubtful moves.
         tables: Tables known as of a date, such as fundamentals, besides the data folder's: a
             path, a DataFrame, or a list or dict of them.
+        benchmark: An index's `date` and `close`.
+        benchmark_weights: Its `date`, `ticker` and `weight`.
         reading: What the files leave ambiguous.
         overrides: Settings to change, such as `{"train.seeds": 5}`.
         model: Your own model, as a class or an instance, in place of the config's. An ensemble
@@ -65,7 +69,10 @@ def train(
         progress: Whether to show progress on standard error.
     """
     settings = load_settings(config, overrides, model)
-    market = Inputs(data, sectors, membership, news, reading, actions, tables).market(settings)
+    inputs = Inputs(
+        data, sectors, membership, news, reading, actions, tables, benchmark, benchmark_weights
+    )
+    market = inputs.market(settings)
     return Run(_run_study(plan_study(settings, market), out, progress), model)
 
 
@@ -79,6 +86,8 @@ def sweep(
     news: Source | None = None,
     actions: Source | None = None,
     tables: Tables | None = None,
+    benchmark: Source | None = None,
+    benchmark_weights: Source | None = None,
     reading: Reading | None = None,
     overrides: Mapping[str, Any] | None = None,
     only: Collection[str] | None = None,
@@ -94,6 +103,8 @@ def sweep(
         news: A table of `timestamp`, `ticker` and `headline`.
         actions: A table of splits, dividends and delistings.
         tables: Tables known as of a date.
+        benchmark: An index's `date` and `close`.
+        benchmark_weights: Its `date`, `ticker` and `weight`.
         reading: What the files leave ambiguous.
         out: The folder of the runs and of their trials.
         overrides: Settings to change for every model.
@@ -104,7 +115,9 @@ def sweep(
     folder = Path(out).expanduser()
     for name in only or ():
         require_choice("--only", name, [entry.name for entry in plan.models])
-    inputs = Inputs(data, sectors, membership, news, reading, actions, tables)
+    inputs = Inputs(
+        data, sectors, membership, news, reading, actions, tables, benchmark, benchmark_weights
+    )
     markets = {}
     datasets = functools.lru_cache(1)(Dataset)  # the next model often reads the same
 

@@ -124,6 +124,8 @@ def _check(given: Flat, changes: Flat, model: OwnModel | None, others: Iterable[
             not values["data"]["features"],
             f"{switch} has no effect beside data.features, which names all the sets to read.",
         )
+    if "portfolio" in sections:
+        sections["portfolio"].require_own(nested(changes).get("portfolio", ()))
     return kind(config=values, name=values["name"], **sections)
 
 

@@ -25,7 +25,8 @@ from jaxstock.models.ensemble import Ensemble
 from jaxstock.models.forecaster import Estimator, Forecaster
 from jaxstock.models.ranker import Ranker, RankingEstimator
 from jaxstock.models.risk.jump_diffusion import RiskSettings
-from jaxstock.portfolio.settings import BacktestSettings, PortfolioSettings
+from jaxstock.portfolio.fills import BacktestSettings
+from jaxstock.portfolio.settings import PortfolioSettings
 from jaxstock.tasks.phases import PhaseSettings
 from jaxstock.tasks.ranking.prepared import Dataset
 from jaxstock.tasks.ranking.task import RankingTask

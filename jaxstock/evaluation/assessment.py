@@ -1,61 +1,89 @@
 """All that is measured of a ranking, whether a study made it or a user brought it."""
 
-import dataclasses
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from jaxstock.errors import require
+from jaxstock.evaluation import managed
 from jaxstock.evaluation.metrics import information_coefficient
 from jaxstock.evaluation.scrutiny import is_too_good, weigh_doubts
 from jaxstock.evaluation.summary import COSTS_BPS, Scorecard, performance, summarise_ledgers
 from jaxstock.features.ranks import daily_ranks
 from jaxstock.market.market import Grid, Market, Mask, lagged
 from jaxstock.portfolio.equal_weights import UNIVERSE, paper_policies
+from jaxstock.portfolio.manager import Manager
 from jaxstock.portfolio.outlook import Outlook
-from jaxstock.portfolio.settings import PortfolioSettings
+from jaxstock.portfolio.settings import MANAGED, PortfolioSettings
 from jaxstock.portfolio.simulator import Ledger, Simulator
-from jaxstock.portfolio.top import MANAGED, Top
+
+BENCHMARK = "benchmark"
+NET = f"{MANAGED}, net"
 
 _DECAY_DAYS = (1, 2, 3, 4, 5, 7, 10, 15, 20)
 _QUANTILES = 5
-_FOLLOWS_SCORES = 0.9  # of the mean rank of score that the portfolio holds without caps
+_HEADLINES = ("excess_return", "tracking_error", "information_ratio")
 
 
 class Assessment(NamedTuple):
     metrics: dict[str, Any]
     daily: pd.DataFrame  # each test day's metrics, by date
     ledgers: dict[str, Ledger]
+    managed: managed.Trial
+
+    @property
+    def returns(self) -> pd.DataFrame:
+        """The managed portfolio's and the benchmark's, by the date on which each period ends."""
+        trial = self.managed
+        columns = {BENCHMARK: trial.benchmark, NET: trial.net}
+        return pd.DataFrame({"date": trial.ledger.dates.as_unit("us")} | columns)
 
 
 def assess(
-    outlook: Outlook, universe: Mask, scorecard: Scorecard, portfolio: PortfolioSettings
+    outlook: Outlook,
+    universe: Mask,
+    scorecard: Scorecard,
+    portfolio: PortfolioSettings,
+    earlier: Grid | float = np.nan,
 ) -> Assessment:
-    """The outlook's market is the books', and the benchmark holds `universe`."""
+    """The outlook's market is the books'. `earlier` scores show skill, and are not traded."""
     market = outlook.market
     simulator = Simulator(market, outlook, scorecard.fills)
-    managed = Top(outlook, portfolio)
+    require(
+        len(simulator.days),
+        f"{market.source} ends before any of the scores could be traded and valued.",
+    )
+    manager = Manager(outlook, universe, portfolio, scorecard.horizon, simulator.days[0], earlier)
+    trial = managed.run_managed(manager, simulator, journalled=True)
+    weights = trial.weights
     paper = paper_policies(simulator, universe)
-    ledger, weights = simulator.run(managed)
-    ledgers = {MANAGED: ledger} | simulator.ledgers(paper)
+    ledgers = {MANAGED: trial.ledger} | simulator.ledgers(paper)
+
+    def repeat(other: Simulator) -> dict[str, Ledger]:
+        return {MANAGED: managed.run_managed(manager, other).ledger} | other.ledgers(paper)
+
     daily = scorecard.with_residuals(outlook.scores)
     net = {
         name: performance(ledgers[name].net(portfolio.cost_bps), market.periods_per_year)
         for name in (MANAGED, UNIVERSE)
-    }
+    } | {BENCHMARK: performance(trial.benchmark, market.periods_per_year)}
     figures: dict[str, Any] = scorecard.summarise(daily) | {
         **scorecard.protocol(),
         "backtest": summarise_ledgers(ledgers, market, cost_levels(portfolio)),
         "net": {"cost_bps": portfolio.cost_bps, "charges": _charges(portfolio)} | net,
-        "capacity": _capacity(simulator, portfolio),
+        **{name: trial.figures[name] for name in _HEADLINES},
+        MANAGED: managed.describe(manager, simulator, trial),
+        "drawdowns": managed.drawdowns(simulator, trial),
+        "capacity": managed.capacity(manager, simulator),
         "decay": _decay(outlook.scores, market, scorecard),
         "quantiles": _quantile_returns(outlook.scores[scorecard.days], scorecard.fill_returns),
         "sectors": _sector_exposure(weights, universe[simulator.days], market),
-        "doubts": weigh_doubts(simulator, {MANAGED: managed} | paper, ledgers, portfolio.cost_bps),
+        "doubts": weigh_doubts(simulator, repeat, ledgers, portfolio.cost_bps),
     }
     years = len(simulator.days) / market.periods_per_year
     figures["too_good"] = not market.simulated and is_too_good(figures, years)
-    return Assessment(figures, daily.set_axis(market.dates[scorecard.days]), ledgers)
+    return Assessment(figures, daily.set_axis(market.dates[scorecard.days]), ledgers, trial)
 
 
 def cost_levels(portfolio: PortfolioSettings) -> list[float]:
@@ -67,35 +95,10 @@ def _charges(portfolio: PortfolioSettings) -> list[str]:
     """What the managed portfolio pays besides its cost in basis points."""
     paid = {
         "market impact": portfolio.capital and portfolio.impact,
-        "borrowing": portfolio.shorts and portfolio.borrow_bps,
+        "borrowing": (portfolio.shorts or portfolio.neutral) and portfolio.borrow_bps,
+        "the extra rates": portfolio.extra_buy_bps or portfolio.extra_sell_bps,
     }
     return [name for name, rate in paid.items() if rate]
-
-
-def _capacity(simulator: Simulator, portfolio: PortfolioSettings) -> list[dict[str, float]]:
-    """Up to the capital at which the caps on volume keep the portfolio from following its scores.
-
-    Beyond it the holdings are stale, and their return is the market's, not the ranking's.
-    """
-    outlook = simulator.outlook
-    values = outlook.liquidity[~np.isnan(outlook.scores) & (outlook.liquidity > 0)]
-    if not len(values):
-        return []
-    scores = outlook.scores[simulator.days]
-    ranks = np.nan_to_num(daily_ranks(scores, ~np.isnan(scores)))
-    # Powers of ten, up to where a position is a day's trading. The least meets no cap.
-    highest = round(np.log10(np.median(values) * portfolio.stocks))
-    rows = []
-    exposures = []
-    for capital in 10.0 ** np.arange(highest - 4, highest + 1):
-        settings = dataclasses.replace(portfolio, capital=capital)
-        ledger, weights = simulator.run(Top(outlook, settings))
-        exposures.append((weights * ranks).sum())
-        if exposures[0] > 0 and exposures[-1] < _FOLLOWS_SCORES * exposures[0]:
-            break
-        results = performance(ledger.net(portfolio.cost_bps), outlook.market.periods_per_year)
-        rows.append({"capital": capital, "invested": _mean(weights.clip(0).sum(1))} | results)
-    return rows
 
 
 def _decay(scores: Grid, market: Market, scorecard: Scorecard) -> list[dict[str, float]]:

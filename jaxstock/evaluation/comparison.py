@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.evaluation import statistics, volume
+from jaxstock.evaluation.active import active_figures
 from jaxstock.evaluation.summary import Scorecard, performance, summarise_ledgers
 from jaxstock.market.market import Mask
 from jaxstock.portfolio.equal_weights import UNIVERSE, paper_policies
+from jaxstock.portfolio.fills import Fills
 from jaxstock.portfolio.outlook import Outlook
-from jaxstock.portfolio.settings import Fills
 from jaxstock.portfolio.simulator import Simulator
 
 _SIGNIFICANCE = 0.05
@@ -55,7 +56,7 @@ def measure_benchmark(
 def measure_managed(
     returns: Sequence[pd.DataFrame | None], periods: pd.DatetimeIndex, periods_per_year: float
 ) -> list[dict[str, Any] | None]:
-    """Each backtest's own `net` and `benchmark` returns, in those periods that all of them have."""
+    """Each one's own `net` and `benchmark` returns, in those periods that all of them have."""
     for own in returns:
         if own is not None:
             periods = periods.intersection(own.index)
@@ -63,7 +64,10 @@ def measure_managed(
     def figures(own: pd.DataFrame) -> dict[str, Any]:
         net = performance(own["net"].to_numpy(), periods_per_year)
         benchmark = performance(own["benchmark"].to_numpy(), periods_per_year)
-        return net | {"benchmark_sharpe": benchmark["sharpe"], "days": len(own)}
+        active = active_figures(
+            own["net"].to_numpy(), own["benchmark"].to_numpy(), periods_per_year
+        )
+        return net | active | {"benchmark_sharpe": benchmark["sharpe"], "days": len(own)}
 
     return [None if own is None else figures(own.loc[periods]) for own in returns]
 

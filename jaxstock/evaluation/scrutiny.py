@@ -1,6 +1,6 @@
 """Reasons to distrust a result: it is too good, or it rests on doubtful prices."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ from jaxstock.evaluation.metrics import rank_information_coefficient
 from jaxstock.evaluation.summary import Scorecard, performance
 from jaxstock.market.books import without_doubts
 from jaxstock.market.market import Grid
-from jaxstock.portfolio.policy import Policy
+from jaxstock.portfolio.settings import MANAGED
 from jaxstock.portfolio.simulator import Ledger, Simulator
-from jaxstock.portfolio.top import MANAGED
 
 # About twice the best that real markets have given, for the lower end of a 95% interval.
 _IMPLAUSIBLE_RANK_IC = 0.2
@@ -48,7 +47,10 @@ def suspect_features(
 
 
 def weigh_doubts(
-    simulator: Simulator, policies: dict[str, Policy], ledgers: dict[str, Ledger], cost_bps: float
+    simulator: Simulator,
+    repeat: Callable[[Simulator], dict[str, Ledger]],
+    ledgers: dict[str, Ledger],
+    cost_bps: float,
 ) -> dict[str, Any] | None:
     """Each portfolio's annual return with and without the doubtful moves, the most changed first.
 
@@ -61,7 +63,7 @@ def weigh_doubts(
     moves = market.doubts[market.doubts["date"].between(market.dates[simulator.days[0]], dates[-1])]
     if moves.empty:
         return None
-    others = Simulator(without_doubts(market), simulator.outlook, simulator.fills).ledgers(policies)
+    others = repeat(Simulator(without_doubts(market), simulator.outlook, simulator.fills))
 
     def annual(ledger: Ledger) -> float:
         return performance(ledger.net(cost_bps), market.periods_per_year)["annual_return"]

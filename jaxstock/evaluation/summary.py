@@ -10,7 +10,7 @@ import pandas as pd
 from jaxstock.evaluation import metrics, statistics
 from jaxstock.evaluation.factors import Factors, residual_ics
 from jaxstock.market.market import Daily, Grid, Market, forward_returns, lagged
-from jaxstock.portfolio.settings import Fills
+from jaxstock.portfolio.fills import Fills
 from jaxstock.portfolio.simulator import Ledger
 
 COSTS_BPS = (0, 10, 20)

@@ -20,7 +20,7 @@ Source: TypeAlias = str | Path | pd.DataFrame | Mapping[str, pd.DataFrame]
 TABLES_FOLDER = "tables"  # nothing in it is bars
 _TABLES = (
     *("bars", "sectors", "membership", "news", "actions", "benchmark", "earnings"),
-    *("holdings", "scores", "orders"),
+    *("benchmark_weights", "holdings", "scores", "orders"),
 )
 # Data in a form that is not read. Such a file is named in a note, where others are just ignored.
 _UNREAD = (
@@ -28,7 +28,7 @@ _UNREAD = (
     *(".jsonl", ".arrow", ".hdf5", ".pickle", ".sas7bdat", ".xlsb", ".dat", ".prn", ".asc"),
 )
 # What a backtest or a comparison writes into a folder, which may hold the user's files too.
-_RESULTS = ("returns.csv", "models.csv", "trades.parquet")
+_RESULTS = ("returns.csv", "models.csv", "trades.parquet", "scored_outcomes.parquet")
 # Such a table may quote a price, and is no bars for that.
 _TABLE_TITLE = re.compile(r"(?i)fundamental|valuation|daily_basic")
 _YEAR = r"(19|20)\d\d"

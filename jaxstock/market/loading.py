@@ -24,6 +24,7 @@ from jaxstock.market.as_of.publications import TableReader, stocks_of
 from jaxstock.market.as_of.sectors import join_sectors, read_spells
 from jaxstock.market.as_of.settings import TableSettings
 from jaxstock.market.bars import market_of_bars
+from jaxstock.market.benchmark import INDEX, WEIGHTS, with_index, with_index_weights
 from jaxstock.market.clean_bars import clean_bars
 from jaxstock.market.market import Market
 from jaxstock.market.news import read_news
@@ -88,6 +89,7 @@ def load_market(
             unread = overview.unread_files(data, dated, reading)
             raise unknown_field(name, market.source, columns, dated, unread)
     given = {"sectors": sectors, "membership": membership, "actions": actions}
+    given |= dict.fromkeys((INDEX.role, WEIGHTS.role))
     notes = overview.unused_file_notes(data, dated, given, reading)
     return dataclasses.replace(market, notes=(*market.notes, *notes))
 
@@ -144,6 +146,20 @@ def _with_sector_dates(header: Sequence[str], reading: Reading) -> tuple[Layout,
     dates = {"start": start} | ({"end": ends[0]} if ends else {})
     named = dataclasses.replace(reading, columns=reading.named | dates)
     return SECTORS._replace(optional=tuple(dates)), named
+
+
+def with_benchmark(
+    market: Market, data: Source, index: Source | None, weights: Source | None, reading: Reading
+) -> Market:
+    """What judging a portfolio needs besides bars. Either table may lie in the folder `data`."""
+    for given, layout, join in ((index, INDEX, with_index), (weights, WEIGHTS, with_index_weights)):
+        if (source := beside(data, layout.role) if given is None else given) is not None:
+            # The columns that were named for the bars need not be here.
+            header = set(map(plain, _first_header(source, layout.role, reading)))
+            named = {key: name for key, name in reading.named.items() if plain(name) in header}
+            own = dataclasses.replace(reading, columns=named)
+            market = join(market, read_table(source, layout, own))
+    return market
 
 
 def with_sessions_and_news(

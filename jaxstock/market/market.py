@@ -78,6 +78,8 @@ class Market:
     sector_history: SectorHistory | None = None  # if the sectors are dated
     members: Mask | None = None
     eligible: Mask | None = None  # the members that meet a study's condition
+    index_levels: Daily | None = None  # the benchmark's closes; NaN where it has none
+    index_weights: Grid | None = None  # in proportion to the benchmark's; NaN before its first list
     has_adjusted: bool = True  # else the closes are taken to be adjusted already
     has_opens: bool = True  # without them, `open` repeats `close`
     has_ranges: bool = True  # without highs and lows, they are the ends of the bar
@@ -151,6 +153,8 @@ class Market:
             "quoted",
             "members",
             "eligible",
+            "index_levels",
+            "index_weights",
             "blocks",
             "realised",
             "bipower",
@@ -199,7 +203,7 @@ class Market:
         ]
         digest = hashlib.sha256(json.dumps(labels).encode())
         grids = (self.open, self.high, self.low, self.close, self.volume, self.quoted, self.members)
-        for grid in (*grids, *self.features.values()):
+        for grid in (*grids, *self.features.values(), self.index_levels, self.index_weights):
             if grid is not None:
                 digest.update(np.nan_to_num(grid.astype(np.float32)).tobytes())
                 digest.update(np.packbits(np.isnan(grid)).tobytes())

@@ -1,4 +1,4 @@
-"""The paper's portfolios and the benchmark: equal weights, restored at every fill."""
+"""The paper's portfolios and the whole universe: equal weights, restored at every fill."""
 
 import numpy as np
 from jaxtyping import Int

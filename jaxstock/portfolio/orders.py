@@ -11,47 +11,47 @@ from jaxstock.io.tickers import named
 from jaxstock.market.completeness import repeated_bars
 from jaxstock.market.market import Grid, Market
 from jaxstock.portfolio.account import Account
+from jaxstock.portfolio.live import LiveManager
 from jaxstock.portfolio.outlook import Outlook, first_known
-from jaxstock.portfolio.policy import Access, ByStock, Flags, affordable, impact_costs
+from jaxstock.portfolio.policy import Access, ByStock, Flags, affordable, order_charges
 from jaxstock.portfolio.quotes import delisting, require_real_prices
-from jaxstock.portfolio.settings import PortfolioSettings
-from jaxstock.portfolio.top import Top
+from jaxstock.portfolio.settings import USUAL_STOCKS, PortfolioSettings
 
 log = logging.getLogger(__name__)
 
 _NARROWER = "If the scores cover a narrower universe, give it as --config.data.universe."
+_WITHOUT_SCORE = {
+    "optimised": "count as average",
+    "top": "are closed",
+    "topk_dropout": "are the first to be sold",
+}
 _NORMAL_SHORTFALL = 2.063  # standard deviations: the mean of a normal's worst 5%
 
 
 def write_orders(
-    outlook: Outlook,
-    risk: dict[str, Grid],
-    account: Account,
-    universe: Flags,
-    settings: PortfolioSettings,
-    horizon: int,
+    live: LiveManager, risk: dict[str, Grid], account: Account, universe: Flags
 ) -> pd.DataFrame:
     """The simulator's step after the newest close, in lots. Sales come first, then by value."""
+    outlook = live.manager.outlook
     market = outlook.market
     today = len(market.dates) - 1
     shares, capital = account
-    settings = dataclasses.replace(settings, capital=capital)
+    settings = dataclasses.replace(live.manager.settings, capital=capital)
     prices = np.nan_to_num(market.quotes[today], nan=1.0)
-    _require_whole_ranking(outlook, shares != 0, universe, settings.stocks)
+    _require_whole_ranking(outlook, shares != 0, universe, settings.longs or USUAL_STOCKS)
 
     unscored = universe & np.isnan(outlook.scores[today]) & (shares != 0)
-    left_out = _left_out(unscored, market, by_run="phase" in risk)
+    left_out = _left_out(unscored, market, settings, by_run="phase" in risk)
     ended, ending = delisting(market)
     if ending.any():
         note = f"The actions delist {named(market.tickers[ending], 20)} after the newest session"
         log.warning(caution(f"{note}, so no position in them is opened or kept."))
     stuck = ~market.traded[today] | (left_out & ~ending) | ended | repeated_bars(market, 1)[-1]
-    staying = dataclasses.replace(outlook, scores=np.where(ending, np.nan, outlook.scores))
     held = shares * prices / capital
-    planned = Top(staying, settings).orders(today, held, Access(~stuck, ~stuck))
+    planned = live.orders(settings, held, Access(~stuck, ~stuck), ending)
     require_real_prices(market, np.flatnonzero((planned != 0) & (shares == 0)))
-    volatility = staying.volatility[today]
-    liquidity = staying.liquidity[today]
+    volatility = outlook.volatility[today]
+    liquidity = outlook.liquidity[today]
 
     def in_lots(orders: ByStock) -> ByStock:
         wanted = orders * capital / prices
@@ -60,8 +60,8 @@ def write_orders(
         return np.where(closing, -shares, lots * settings.lot)
 
     def costs(orders: ByStock) -> ByStock:
-        impact = impact_costs(orders, volatility, liquidity, settings)
-        return np.abs(orders) * settings.cost_bps / 1e4 + impact
+        charges = order_charges(orders, (volatility, liquidity), settings)
+        return np.abs(orders) * settings.cost_bps / 1e4 + charges
 
     def forecast(name: str, otherwise: ByStock | float) -> ByStock:
         return first_known(risk[name][today] if name in risk else np.nan, otherwise)
@@ -80,7 +80,7 @@ def write_orders(
         log.warning(caution(f"{cause} leave {lost:.0%} of the capital untraded. {advice}."))
 
     after = shares + amounts
-    normal = _NORMAL_SHORTFALL * volatility * np.sqrt(horizon)
+    normal = _NORMAL_SHORTFALL * volatility * np.sqrt(live.manager.horizon)
     upside = forecast("expected_upside", normal)
     adverse = np.where(after < 0, upside, forecast("expected_shortfall", -normal))
     columns = {
@@ -94,22 +94,22 @@ def write_orders(
         "weight_after": after * prices / capital,
         "score": outlook.scores[today],
         "share_of_volume": values / np.where(liquidity > 0, liquidity, np.nan),
-        "expected_cost": capital * costs(values / capital),
+        "expected_cost": capital * costs(amounts * prices / capital),
         "jump_probability": forecast("jump_probability", np.nan),
         "tail_loss": np.maximum(-adverse * after * prices, 0),
     }
     table = pd.DataFrame(columns)[amounts != 0]
-    return table.sort_values(["side", "value"], ascending=False, ignore_index=True)
+    table = table.sort_values(["side", "value"], ascending=False, ignore_index=True)
+    table.attrs = live.outlook_of({"before": held, "after": after * prices / capital})
+    return table
 
 
-def _left_out(unscored: Flags, market: Market, by_run: bool) -> Flags:
+def _left_out(unscored: Flags, market: Market, settings: PortfolioSettings, by_run: bool) -> Flags:
     """A run scores all that it can, so a holding that lacks its score is not thereby a bad one."""
     if unscored.any():
-        fate = (
-            "could not be scored from their incomplete data, so they stay as they are"
-            if by_run
-            else "have no score, so they are closed"
-        )
+        fate = "could not be scored from their incomplete data, so they stay as they are"
+        if not by_run:
+            fate = f"have no score, so they {_WITHOUT_SCORE[settings.policy]}"
         log.warning(caution(f"The holdings of {named(market.tickers[unscored], 20)} {fate}."))
     return unscored & by_run
 

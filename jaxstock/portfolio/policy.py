@@ -57,3 +57,12 @@ def impact_costs(
     """The price moves by `impact` × volatility × √(share of the value traded)."""
     participation = np.abs(orders) * settings.capital / np.where(liquidity > 0, liquidity, np.inf)
     return np.abs(orders) * settings.impact * volatility * np.sqrt(participation)
+
+
+def order_charges(
+    orders: ByStock, known: tuple[ByStock, ByStock] | None, settings: PortfolioSettings
+) -> ByStock:
+    """What orders pay besides `cost_bps`. Impact needs the volatility and the liquidity `known`."""
+    extra_bps = np.where(orders > 0, settings.extra_buy_bps, settings.extra_sell_bps)
+    charges = extra_bps / 1e4 * np.abs(orders)
+    return charges if known is None else charges + impact_costs(orders, *known, settings)

@@ -1,5 +1,6 @@
 """The one simulator: it keeps any policy's account in shares, and fills what the market allows."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,16 @@ import pandas as pd
 
 from jaxstock.market import books
 from jaxstock.market.market import Daily, Grid, Market
+from jaxstock.portfolio.fills import Fills
 from jaxstock.portfolio.outlook import Outlook
-from jaxstock.portfolio.policy import Access, Policy, affordable, impact_costs, within_volume
-from jaxstock.portfolio.settings import Fills
+from jaxstock.portfolio.policy import (
+    Access,
+    ByStock,
+    Policy,
+    affordable,
+    order_charges,
+    within_volume,
+)
 
 
 class Ledger(NamedTuple):
@@ -18,7 +26,7 @@ class Ledger(NamedTuple):
     dates: pd.DatetimeIndex  # on which the period ends
     gross: Daily
     traded: Daily  # value bought plus value sold, as a share of equity
-    charges: Daily | float  # market impact and the fee for borrowing, likewise
+    charges: Daily | float  # market impact, extra rates and the fee for borrowing, likewise
 
     def at_cost(self, cost_bps: float) -> Daily:
         """Returns after that rate on the value traded, and nothing else."""
@@ -27,6 +35,16 @@ class Ledger(NamedTuple):
     def net(self, cost_bps: float) -> Daily:
         """Returns after that rate and the charges."""
         return np.maximum(1 - cost_bps / 1e4 * self.traded - self.charges, 0) * (1 + self.gross) - 1
+
+
+class Period(NamedTuple):
+    """From one fill to the next, in shares of equity."""
+
+    day: int  # of the scores
+    before: ByStock  # the weights, on either side of the fill
+    after: ByStock
+    costs: ByStock
+    returns: ByStock
 
 
 class Simulator:
@@ -45,14 +63,12 @@ class Simulator:
         self._closes = np.nan_to_num(market.close, nan=1.0)
         self._prices = np.nan_to_num(fills.prices(market), nan=1.0)
         self._traded = market.traded
-        blocks = books.blocks_of(market)
-        open_to_orders = self._traded & (blocks < books.MISPRINTED)
-        locked = books.ALL_DAY if fills.fill == "next_open" else books.AT_CLOSE
-        self._can_buy = open_to_orders & (blocks < locked)
-        self._can_sell = open_to_orders & (blocks > -locked)
-        self._delisted = blocks == books.DELISTED
+        self._can_buy, self._can_sell = fills.access(market)
+        self._delisted = books.blocks_of(market) == books.DELISTED
 
-    def run(self, policy: Policy) -> tuple[Ledger, Grid]:
+    def run(
+        self, policy: Policy, observers: Sequence[Callable[[Period], None]] = ()
+    ) -> tuple[Ledger, Grid]:
         """The ledger, and the weights after each fill. Gains do not add to the capital."""
         settings = policy.settings
         borrow_rate = settings.borrow_bps / 1e4 / self.market.periods_per_year
@@ -89,10 +105,16 @@ class Simulator:
 
             weights[period] = after
             traded[period] = np.abs(after - held).sum()
-            gross[period] = max(after @ (self._prices[fill + 1] / prices - 1), -1)
+            returns = self._prices[fill + 1] / prices - 1
+            gross[period] = max(after @ returns, -1)
+            known = None
             if settings.capital:
                 known = self.outlook.volatility[day], self.outlook.traded_value[fill]
-                charges[period] = impact_costs(after - held, *known, settings).sum()
+            charged = order_charges(after - held, known, settings)
+            charges[period] = charged.sum()
+            for observe in observers:
+                costs = charged + settings.cost_bps / 1e4 * np.abs(after - held)
+                observe(Period(day, held, after, costs, returns))
         charges = np.minimum(charges - borrow_rate * np.minimum(weights, 0).sum(1), 1)
         ends = self.market.dates[self.days + self.fills.delay + 1]
         return Ledger(ends, gross, traded, charges), weights

@@ -10,8 +10,6 @@ from jaxstock.portfolio.outlook import Outlook
 from jaxstock.portfolio.policy import Access, ByStock, Flags, affordable, within_volume
 from jaxstock.portfolio.settings import PortfolioSettings
 
-MANAGED = "managed"
-
 
 @dataclasses.dataclass
 class Top:
@@ -49,7 +47,7 @@ class Top:
         # A halted holding cannot be left, so it keeps its place.
         stuck_longs = (held[halted] > 0).sum()
         stuck_shorts = (held[halted] < 0).sum()
-        long_places = np.minimum(_apportion(max(settings.stocks - stuck_longs, 0), sizes), room)
+        long_places = np.minimum(_apportion(max(settings.longs - stuck_longs, 0), sizes), room)
         short_places = np.minimum(_apportion(max(settings.shorts - stuck_shorts, 0), sizes), room)
         # The larger side is the equity's size.
         places = max(long_places.sum() + stuck_longs, short_places.sum() + stuck_shorts, 1)

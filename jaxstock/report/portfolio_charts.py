@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from jaxstock.portfolio.equal_weights import UNIVERSE
+from jaxstock.portfolio.settings import MANAGED
 from jaxstock.portfolio.simulator import Ledger
-from jaxstock.portfolio.top import MANAGED
 from jaxstock.report.charts import BLUE, COLOURS, GREY, Charts, as_text, axes, draw
 from jaxstock.report.tables import Json, net_cost
 

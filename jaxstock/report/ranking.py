@@ -5,7 +5,7 @@ import pandas as pd
 from jaxstock.errors import caution
 from jaxstock.models.risk.jump_diffusion import QUANTILES
 from jaxstock.portfolio.equal_weights import UNIVERSE
-from jaxstock.portfolio.top import MANAGED
+from jaxstock.portfolio.settings import MANAGED
 from jaxstock.report import tables
 from jaxstock.report.tables import Json, Page, TextTable, figure_table, interval, number
 from jaxstock.runs.manifest import Manifest

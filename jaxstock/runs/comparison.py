@@ -20,6 +20,7 @@ from jaxstock.evaluation.comparison import (
     paired_tests,
 )
 from jaxstock.evaluation.factors import FACTOR_NAMES, common_factors, factors_in
+from jaxstock.evaluation.managed import describe, run_managed
 from jaxstock.evaluation.scrutiny import ranks_too_well
 from jaxstock.evaluation.summary import Scorecard, without_nan
 from jaxstock.io.options import Reading
@@ -27,11 +28,14 @@ from jaxstock.market.books import books_of
 from jaxstock.market.market import Market, Mask
 from jaxstock.market.outcomes import market_of_prices, price_table, require_same_moves
 from jaxstock.market.scores import Scores, own_scores, read_scores
+from jaxstock.portfolio.manager import Manager
 from jaxstock.portfolio.outlook import Outlook
+from jaxstock.portfolio.settings import MANAGED, PortfolioSettings
+from jaxstock.portfolio.simulator import Simulator
 from jaxstock.runs.contenders import Contender
 from jaxstock.runs.differences import chosen_settings, is_ablation, tried_settings
 from jaxstock.runs.inputs import Inputs, plan_study
-from jaxstock.runs.signals import FOR_TABLES, OF_TABLES, require_known_at_fill
+from jaxstock.runs.signals import FOR_TABLES, OF_TABLES, require_known_at_fill, within_condition
 
 log = logging.getLogger(__name__)
 
@@ -174,13 +178,38 @@ def _measure_rankings(
         rows = len(contender.forecasts) if contender.config else own.sum()
         models[-1].figures["rows_left_out"] = rows - common.sum()
     benchmark, periods = measure_benchmark(outlook, universe, _held_between(common), fills)
-    managed = measure_managed([one.managed for one in contenders], periods, books.periods_per_year)
+    returns = []
+    for contender, scores, model in zip(contenders, rankings, models, strict=True):
+        own_figures, own_returns = contender.metrics.get(MANAGED), contender.managed
+        if not contender.config and inputs.data is not None:
+            own_figures, own_returns = _managed_of_table(scores, market, settings)
+        model.figures["own_managed"] = own_figures
+        returns.append(own_returns)
+    managed = measure_managed(returns, periods, books.periods_per_year)
     for model, figures in zip(models, managed, strict=True):
         model.figures["managed"] = figures
     day, stock = np.nonzero(common)
     keys = {"date": market.dates[day], "ticker": stock, "phase": phases[day].to_numpy()}
     protocol = scorecard.protocol() | {"benchmark": benchmark}
     return Measurements(models, pd.DataFrame(keys), protocol, scorecard.lags)
+
+
+def _managed_of_table(
+    scores: Scores, market: Market, settings: RankingSettings
+) -> tuple[dict[str, Any] | None, pd.DataFrame | None]:
+    """A table of scores has no settings, so it is traded by the defaults."""
+    grid = within_condition(scores, market).grids["score"]
+    books = books_of(market, int(np.argmax(~np.isnan(grid).all(1))))
+    outlook = Outlook(books, grid)
+    simulator = Simulator(books, outlook, settings.backtest.on(market, settings.data.label_lag))
+    if not len(simulator.days):
+        return None, None
+    universe = market.universe(settings.members_only)
+    horizon = settings.data.horizon
+    manager = Manager(outlook, universe, PortfolioSettings(), horizon, simulator.days[0])
+    trial = run_managed(manager, simulator, journalled=True)
+    returns = pd.DataFrame({"net": trial.net, "benchmark": trial.benchmark}, trial.ledger.dates)
+    return describe(manager, simulator, trial), returns
 
 
 def _ranking(contender: Contender, market: Market, inputs: Inputs) -> Scores:
@@ -245,7 +274,7 @@ def _kept_outcomes(contenders: Sequence[Contender], inputs: Inputs) -> tuple[pd.
     """Of the first folder that keeps the most factors. The others must tell the same story."""
     require(
         all(table is None for table in inputs._replace(reading=None)),
-        "Sectors, membership, actions and tables need bars as `data`.",
+        "Sectors, membership, actions, tables and a benchmark need bars as `data`.",
     )
     kept = {one: one.outcomes() for one in contenders if one.outcomes}
     if not kept:

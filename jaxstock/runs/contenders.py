@@ -11,10 +11,11 @@ import pandas as pd
 
 from jaxstock.config.checking import Flat, default_config, flatten, without_model
 from jaxstock.errors import InputError, require
+from jaxstock.evaluation.assessment import BENCHMARK, NET
 from jaxstock.io import files
 from jaxstock.io.folders import Source
 from jaxstock.portfolio.equal_weights import UNIVERSE
-from jaxstock.portfolio.top import MANAGED
+from jaxstock.portfolio.settings import MANAGED
 from jaxstock.runs.run import FinishedRun
 from jaxstock.runs.signals import as_run
 
@@ -32,7 +33,7 @@ class Contender:
     metrics: dict[str, Any] = dataclasses.field(default_factory=dict)
     outcomes: Callable[[], pd.DataFrame] | None = None
     run: FinishedRun | None = None
-    managed: pd.DataFrame | None = None  # a backtest's `net` and `benchmark` returns, by date
+    managed: pd.DataFrame | None = None  # its own `net` and `benchmark` returns, by date
 
     def __str__(self) -> str:
         return self.names[-1]
@@ -69,7 +70,9 @@ def open_contender(source: FinishedRun | Source, label: str) -> Contender:
     if run := as_run(source):
         names = (run.config["name"], run.path.resolve().name, str(run.path))
         outcomes = run.outcomes if "outcomes" in run.folder.manifest.tables else None
-        return Contender(names, run.predictions, run.config, run.metrics, outcomes, run)
+        has_returns = "returns" in run.folder.manifest.tables
+        managed = _managed_returns(run.folder.read_table("returns")) if has_returns else None
+        return Contender(names, run.predictions, run.config, run.metrics, outcomes, run, managed)
     if not isinstance(source, str | Path):
         return Contender((label, label, label), source)
     path = Path(source).expanduser()
@@ -102,11 +105,19 @@ def of_backtest(
     returns: pd.DataFrame,
 ) -> Contender:
     forecasts = scored_outcomes.filter(["date", "ticker", "phase", "score"]).dropna(subset="score")
-    columns = [f"{MANAGED}, net", f"{UNIVERSE}, {metrics['net']['cost_bps']:g} bp"]
-    dates = pd.to_datetime(returns["date"], format="ISO8601")
-    managed = pd.DataFrame(returns[columns].to_numpy(float), dates, ["net", "benchmark"])
     config = metrics["config"]
+    if MANAGED not in metrics:  # from a release with one policy and one benchmark
+        returns = returns.assign(
+            benchmark=returns[f"{UNIVERSE}, {metrics['net']['cost_bps']:g} bp"]
+        )
+        config = config | {"portfolio": config["portfolio"] | {"policy": "top"}}
+    managed = _managed_returns(returns)
     return Contender(names, forecasts, config, metrics, lambda: scored_outcomes, managed=managed)
+
+
+def _managed_returns(returns: pd.DataFrame) -> pd.DataFrame:
+    dates = pd.to_datetime(returns["date"], format="ISO8601")
+    return pd.DataFrame(returns[[NET, BENCHMARK]].to_numpy(float), dates, ["net", "benchmark"])
 
 
 def distinct_names(contenders: Sequence[Contender]) -> list[str]:

@@ -11,7 +11,7 @@ from jaxstock.io.folders import Source
 from jaxstock.io.options import Reading
 from jaxstock.market.as_of.catalogue import Tables
 from jaxstock.market.as_of.size import MARKET_CAP
-from jaxstock.market.loading import load_market, with_sessions_and_news
+from jaxstock.market.loading import load_market, with_benchmark, with_sessions_and_news
 from jaxstock.market.market import Market
 from jaxstock.market.simulator import simulate
 from jaxstock.runs.ensemble_study import EnsembleStudy
@@ -29,21 +29,24 @@ class Inputs(NamedTuple):
     reading: Reading | None = None
     actions: Source | None = None
     tables: Tables | None = None
+    benchmark: Source | None = None
+    benchmark_weights: Source | None = None
 
     def market(self, settings: Settings, measured: bool = True) -> Market:
         """The user's market or, without data, the simulated one.
 
-        A ranking that is to be `measured` also gets the market cap, for its residual IC.
+        A ranking that is to be `measured` or traded also gets the market cap and the benchmark.
         """
         size = [MARKET_CAP] if measured and settings.task == "ranking" else []
         data = self.data
         news = self.news
         if data is None:
-            tables = self.sectors, self.membership, self.news, self.actions, self.tables
+            tables: tuple = self.sectors, self.membership, self.news, self.actions, self.tables
+            tables += self.benchmark, self.benchmark_weights
             require(not settings.required_fields, "Your own features need bars as `data`.")
             require(
                 all(table is None for table in tables),
-                "Sectors, membership, news, actions and tables need bars as `data`.",
+                "Sectors, membership, news, actions, tables and a benchmark need bars as `data`.",
             )
             simulation = simulate(**dataclasses.asdict(settings.simulation))
             market = simulation.market()
@@ -63,6 +66,9 @@ class Inputs(NamedTuple):
                     tables=self.tables,
                     table_settings=settings.tables,
                 )
+            if size:
+                given = self.benchmark, self.benchmark_weights
+                market = with_benchmark(market, data, *given, self.reading or Reading())
         if isinstance(settings, VolumeStudySettings):
             return with_sessions_and_news(market, data, news, settings.sessions, self.reading)
         assert isinstance(settings, RankingSettings)

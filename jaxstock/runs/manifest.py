@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import pandas as pd
 from pydantic import BaseModel, PlainSerializer, PlainValidator
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 Day = Annotated[pd.Timestamp, PlainValidator(pd.Timestamp), PlainSerializer("{:%Y-%m-%d}".format)]
 

@@ -1,7 +1,7 @@
 """Bringing what an earlier release wrote up to today's format, as it is read.
 
 No other module knows of earlier formats, and no folder is rewritten. A setting that an older
-`config.json` lacks takes its default, which is therefore always the earlier behaviour.
+`config.json` lacks takes its default, so that is the earlier behaviour unless it is set here.
 """
 
 import functools
@@ -30,9 +30,11 @@ def migrate_manifest(manifest: Json, config: Json) -> Json:
 
 
 def migrate_config(config: Json, version: int) -> Json:
-    """Before format 3, own features were columns, whatever signs their names had."""
+    if version < 4 and "data" in config:  # there was one policy
+        config = config | {"portfolio": config.get("portfolio", {}) | {"policy": "top"}}
     if version >= 3:
         return config
+    # Own features were columns, whatever signs their names had.
     section = "data" if "data" in config else "volume"
     names = map(column_item, _own_columns(config))
     return config | {section: config[section] | {"own_features": ",".join(names)}}
@@ -82,7 +84,7 @@ def _own_columns(config: Json) -> list[str]:
     return list(dict.fromkeys(name.strip() for name in listed.split(",") if name.strip()))
 
 
-_MANIFEST_STEPS = {1: _manifest_from_1, 2: _manifest_from_2}
+_MANIFEST_STEPS = {1: _manifest_from_1, 2: _manifest_from_2, 3: lambda manifest, _: manifest}
 
 
 class _UnrecordedLookback(Lookback):

@@ -60,6 +60,7 @@ class RankingStudy(Study):
         )
         require_tradable(market, settings.portfolio)
         self.books = books_of(market, self.test_days.start)
+        self.tables.append("returns")
         if risk and settings.risk.calibrate:
             self.tables.append("calibration")
         stocks = len(market.tickers)
@@ -92,7 +93,10 @@ class RankingStudy(Study):
         risk, tables = self._risk(fits[RISK]) if RISK in fits else ({}, {})
 
         outlook = Outlook(self.books, scored.tests, daily_volatility(risk, horizon))
-        assessment = assess(outlook, self.universe, scorecard, settings.portfolio)
+        # Later phases are validated on days that an earlier test has scored.
+        earlier = np.full(self.universe.shape, np.nan, np.float32)
+        earlier[self.phases[0].validation] = scored.validations[0][:, : len(market.tickers)]
+        assessment = assess(outlook, self.universe, scorecard, settings.portfolio, earlier)
         seeds = [
             {"seed": seed} | mean_metrics(scorecard, own)
             for seed, own in zip(self.task.seeds, scored.by_seed, strict=True)
@@ -115,7 +119,7 @@ class RankingStudy(Study):
             validations.append(
                 score_table(market, phase.validation, phase.number, {"score": scores})
             )
-        tables |= scored.tables
+        tables |= scored.tables | {"returns": assessment.returns}
         tables["predictions"] = pd.concat(tests, ignore_index=True)
         tables["validation"] = pd.concat(validations, ignore_index=True)
         first_seed = [Request(own[0], phase.test) for phase, own in fits[self.main].items()]

@@ -19,7 +19,7 @@ from jaxstock.market.completeness import require_no_later_bars
 from jaxstock.market.market import Market
 from jaxstock.market.notes import with_recent_warnings
 from jaxstock.market.outcomes import market_of_prices
-from jaxstock.portfolio.settings import BacktestSettings
+from jaxstock.portfolio.fills import BacktestSettings
 from jaxstock.runs.folder import RunFolder
 from jaxstock.runs.inputs import Inputs
 from jaxstock.runs.ranking_forecast import forecast_ranking

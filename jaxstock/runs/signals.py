@@ -18,8 +18,13 @@ from jaxstock.io.options import Reading
 from jaxstock.io.tickers import locate
 from jaxstock.market.market import Grid, Market
 from jaxstock.market.scores import Scores, own_scores, read_scores
-from jaxstock.portfolio.outlook import Outlook
-from jaxstock.portfolio.settings import Fills, require_tradable
+from jaxstock.portfolio.fills import Fills
+from jaxstock.portfolio.live import LiveManager
+from jaxstock.portfolio.manager import Manager
+from jaxstock.portfolio.outlook import Outlook, first_known
+from jaxstock.portfolio.risk_record import USUAL_SCALE
+from jaxstock.portfolio.settings import MANAGED, OF_POLICY, require_tradable
+from jaxstock.portfolio.skill import Skill
 from jaxstock.runs.inputs import Inputs
 from jaxstock.runs.run import FinishedRun
 
@@ -27,6 +32,10 @@ log = logging.getLogger(__name__)
 
 _CHANGEABLE = ("backtest.", "portfolio.", "sessions.", "tables.")
 OF_TABLES = ("data.universe", "data.horizon", "data.label_lag")  # a run has its own
+_OTHER_BENCHMARK = (
+    "The benchmark here is not the one that the run was tested against. Give the same index, "
+    "weights and market capitalisation as for its training."
+)
 FOR_TABLES = "for a table of scores data.universe, data.horizon and data.label_lag"
 
 
@@ -53,10 +62,46 @@ class TradingSetup(NamedTuple):
             log.warning(note)
         return scores
 
+    def validation_scores(self) -> Grid | float:
+        """Those of a run's first phase, which precede all its tests."""
+        if not self.run or "validation" not in self.run.folder.manifest.tables:
+            return np.nan
+        return self.on_market(self.run.validation.query("phase == phase.min()"))
+
+    def on_market(self, forecasts: pd.DataFrame) -> Grid | float:
+        """A run's scores, as far as the market has their days and stocks."""
+        if not self.market.mask_of(forecasts).any():
+            return np.nan
+        return own_scores("", forecasts, self.market).grids["score"]
+
     def outlook(self, scores: Scores, volumes: pd.DataFrame | None) -> Outlook:
         volatility = daily_volatility(scores.grids, self.settings.data.horizon)
         shares = np.nan if volumes is None else _expected_shares(volumes, self.market)
         return Outlook(self.market, scores.grids["score"], volatility, shares)
+
+    def live_manager(self, outlook: Outlook) -> LiveManager:
+        """A run brings the skill that its tests showed, but none from after the newest bar."""
+        market = self.market
+        portfolio = self.settings.portfolio
+        studied = (self.run.metrics.get(MANAGED) if self.run else None) or {}
+        ended = studied and pd.Timestamp(studied["dates"][1]) <= market.dates[-1]
+        skill = None
+        earlier: Grid | float = np.nan
+        if self.run and portfolio.policy == "optimised" and not portfolio.ic:
+            if ended and studied.get("skill") and not studied["skill"]["stated_ic"]:
+                skill = Skill(*(studied["skill"][name] for name in Skill._fields))
+            else:
+                tests = self.on_market(self.run.predictions)
+                earlier = first_known(tests, self.validation_scores())
+        universe = market.universe(self.settings.members_only)
+        horizon = self.settings.data.horizon
+        manager = Manager(outlook, universe, portfolio, horizon, len(market.dates) - 1, earlier)
+        now = manager.benchmark.about()
+        if studied and not portfolio.is_neutral and not now.items() <= studied["benchmark"].items():
+            log.warning(caution(_OTHER_BENCHMARK))
+        same_policy = ended and studied["policy"] == portfolio.policy
+        scale = studied["risk_scale"] if same_policy else USUAL_SCALE
+        return LiveManager(manager, self.fills, skill, scale)
 
 
 def set_up_trading(
@@ -75,6 +120,11 @@ def set_up_trading(
             f"{run.path} forecasts volume. Give it as --volume, beside a ranking.",
         )
         config = without_model(run.config)
+        policy = flatten(overrides).get("portfolio.policy", config["portfolio"]["policy"])
+        if policy != config["portfolio"]["policy"]:  # its settings were for the run's own
+            own = {"stocks", *(name for names in OF_POLICY.values() for name in names)}
+            kept = config["portfolio"].items()
+            config["portfolio"] = {name: value for name, value in kept if name not in own}
     simulated = run and run.folder.manifest.data.simulated
     require(inputs.data is not None or simulated, "Give the bars to trade on with --data.")
     settings = load_settings(config, overrides)
@@ -88,7 +138,7 @@ def set_up_trading(
     if run and live:
         loading = {"sessions": settings.sessions, "tables": settings.tables}
         reads = dataclasses.replace(run.saved.settings, **loading)
-    market = inputs.market(reads, measured=not live)
+    market = inputs.market(reads)
     require_tradable(market, settings.portfolio)
     return TradingSetup(run, settings, market)
 

@@ -11,8 +11,9 @@ FEW = {"portfolio.stocks": 5}
 
 def test_orders_are_those_that_the_backtest_places(run, simulation):
     from jaxstock.market.scores import read_scores
+    from jaxstock.portfolio.fills import Fills
     from jaxstock.portfolio.outlook import Outlook
-    from jaxstock.portfolio.settings import Fills, PortfolioSettings
+    from jaxstock.portfolio.settings import PortfolioSettings
     from jaxstock.portfolio.simulator import Simulator
     from jaxstock.portfolio.top import Top
 

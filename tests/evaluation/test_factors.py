@@ -9,7 +9,7 @@ from statsmodels.formula.api import ols
 
 from jaxstock.evaluation.factors import common_factors
 from jaxstock.evaluation.summary import Scorecard
-from jaxstock.portfolio.settings import Fills
+from jaxstock.portfolio.fills import Fills
 
 DAYS = range(300, 312)
 

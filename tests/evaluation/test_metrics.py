@@ -5,7 +5,7 @@ from scipy import stats
 
 from jaxstock.evaluation import metrics, statistics
 from jaxstock.evaluation.summary import Scorecard
-from jaxstock.portfolio.settings import Fills
+from jaxstock.portfolio.fills import Fills
 
 
 @pytest.mark.parametrize("seed", range(5))

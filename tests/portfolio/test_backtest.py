@@ -6,8 +6,8 @@ import pytest
 from jaxstock.evaluation.summary import performance
 from jaxstock.market.loading import load_market
 from jaxstock.portfolio.equal_weights import paper_policies
+from jaxstock.portfolio.fills import BacktestSettings
 from jaxstock.portfolio.outlook import Outlook
-from jaxstock.portfolio.settings import BacktestSettings
 from jaxstock.portfolio.simulator import Simulator
 
 NAN = np.nan

@@ -7,9 +7,10 @@ import pytest
 
 from jaxstock.market.loading import load_market
 from jaxstock.portfolio.equal_weights import paper_policies
+from jaxstock.portfolio.fills import Fills
 from jaxstock.portfolio.outlook import Outlook
 from jaxstock.portfolio.policy import Access
-from jaxstock.portfolio.settings import Fills, PortfolioSettings
+from jaxstock.portfolio.settings import PortfolioSettings
 from jaxstock.portfolio.simulator import Simulator
 from jaxstock.portfolio.top import Top
 

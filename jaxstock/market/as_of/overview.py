@@ -23,7 +23,6 @@ from jaxstock.market.as_of.publications import TableReader, spelt_day
 
 UNUSED_NEWS = "is not used: only volume forecasts read news."
 _REASONS = {
-    "benchmark": "is not used yet: results are measured against the equal-weight universe.",
     "news": UNUSED_NEWS,
     "earnings": "is not used: it lacks dates or tickers, or other earnings were given.",
     **dict.fromkeys(("holdings", "scores", "orders"), "is not read as market data."),

@@ -1,0 +1,157 @@
+"""The policy `optimised`: the most expected return for its active risk and costs, within limits."""
+
+import collections
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxstock.portfolio import holdable
+from jaxstock.portfolio.limits import Limits
+from jaxstock.portfolio.outlook import Outlook
+from jaxstock.portfolio.policy import Access, ByStock, Flags, impact_costs, within_volume
+from jaxstock.portfolio.risk_record import RiskRecord
+from jaxstock.portfolio.settings import PortfolioSettings
+from jaxstock.portfolio.solver import Prices, Problem, solve
+
+# By day: each stock's expected return a day, and the days for which a position is held.
+Gains = Callable[[int], tuple[ByStock, float]]
+
+_ROUND_TRIP = 2  # what is traded has to be traded back
+_LOTS_A_POSITION = 3
+_ORDERS_A_POSITION = 2
+_NEUTRAL_GROSS = 1.98  # each side is the equity, less some room for costs and lots
+
+
+class Optimised:
+    sized_at_fill = False
+
+    def __init__(
+        self,
+        outlook: Outlook,
+        settings: PortfolioSettings,
+        gains: Gains,
+        record: RiskRecord,
+        barred: Flags | None = None,
+    ) -> None:
+        self.outlook = outlook
+        self.settings = settings
+        self.gains = gains
+        self.record = record
+        self.allowed = True if barred is None else ~barred
+        self.breaches: collections.Counter[str] = collections.Counter()  # days, by setting
+        self._prices: Prices | None = None
+
+    def orders(self, day: int, held: ByStock, access: Access) -> ByStock:
+        orders = np.zeros_like(held)
+        scored = ~np.isnan(self.outlook.scores[day])
+        if not scored.any():
+            return orders
+        is_member = self.record.benchmark.weights[day] != 0
+        wanted = (scored | is_member) & self.allowed
+        stocks = np.flatnonzero(wanted | is_member | (held != 0))
+        lots = self._lots(day)
+        names = self._names(lots[wanted])
+        limits = Limits.of(self.settings, names, self.outlook.market.periods_per_year)
+        problem = self._problem(day, stocks, held, access, limits, wanted, lots)
+        orders[stocks] = self._best_orders(day, stocks, problem, names, lots[stocks])
+
+        active = held + orders - self.record.benchmark.weights[day]
+        tilts = self.record.model.on(day).exposures @ active
+        variance = self.record.variance(day, active)
+        self.breaches.update(limits.breaches(problem, (held + orders)[stocks], tilts, variance))
+        return orders
+
+    def _best_orders(
+        self, day: int, stocks: np.ndarray, problem: Problem, names: int, lots: ByStock
+    ) -> ByStock:
+        settings = self.settings
+        solution = solve(problem, self._prices)
+        self._prices = solution.prices
+        if names < np.count_nonzero(problem.highest) or settings.stocks:
+            problem, solution = holdable.among_few(problem, solution, names)
+        if not settings.capital:
+            return solution.weights - problem.held
+        least = settings.min_order / settings.capital
+        if least:
+            solution = holdable.without_small_orders(problem, solution, np.maximum(least, lots / 2))
+        sizes = np.abs(solution.weights - problem.held)
+        sizes += lots * (sizes > 0)  # the most that rounding makes of an order
+        known = self.outlook.volatility[day, stocks], self.outlook.liquidity[day, stocks]
+        costs = max(settings.rates) * sizes + impact_costs(sizes, *known, settings)
+        reserve = 0 if settings.neutral else costs.sum()
+        return holdable.in_lots(problem, solution.weights, lots, least, reserve)
+
+    def _lots(self, day: int) -> ByStock:
+        """As shares of the capital; 0 without one."""
+        prices = np.nan_to_num(self.outlook.market.quotes[day], nan=1.0)
+        return prices * self.settings.lot / (self.settings.capital or np.inf)
+
+    def _names(self, lots: ByStock) -> int:
+        """How many of these stocks may be held. A small capital allows only so many."""
+        settings = self.settings
+        names = settings.stocks or len(lots)
+        if settings.capital:
+            least = settings.min_order / settings.capital
+            position = max(_LOTS_A_POSITION * np.median(lots), _ORDERS_A_POSITION * least)
+            names = min(names, max(int(1 / position), 1))
+        return int(min(names, len(lots)))
+
+    def _problem(
+        self,
+        day: int,
+        stocks: np.ndarray,
+        held: ByStock,
+        access: Access,
+        limits: Limits,
+        wanted: Flags,
+        lots: ByStock,
+    ) -> Problem:
+        settings = self.settings
+        outlook = self.outlook
+        benchmark = self.record.benchmark.weights[day]
+        budget = 0.0 if settings.neutral else 1.0
+        lowest, highest = limits.positions(benchmark, wanted)
+        barred = ~wanted | ((lots > highest) & (held == 0))
+        lowest, highest = np.where(barred, 0, lowest), np.where(barred, 0, highest)
+        # Investing cash is no turnover.
+        max_traded = 2 * limits.turnover + abs(held.sum() - budget)
+        max_traded += _NEUTRAL_GROSS * (settings.neutral and not held.any())
+        forced = held.clip(lowest, highest) - held
+        if (needed := 2 * np.abs(forced).sum()) > max_traded:
+            reachable = held + forced * max_traded / needed
+            lowest, highest = np.minimum(lowest, reachable), np.maximum(highest, reachable)
+        reach = within_volume(np.full(len(held), np.inf), outlook.liquidity[day], settings)
+        least = held - np.where(access.can_sell, reach, 0)
+        most = held + np.where(access.can_buy, reach, 0)
+        lowest, highest = (bound.clip(least, most)[stocks] for bound in (lowest, highest))
+
+        risk = self.record.model.on(day)
+        rows, widths = limits.on_exposures(risk.exposures[:, stocks])
+        centres = np.r_[np.clip(budget, lowest.sum(), highest.sum()), rows @ benchmark[stocks]]
+        gains, holding_days = self.gains(day)
+        a_day = _ROUND_TRIP / holding_days
+        impact = np.zeros(len(stocks))
+        if settings.capital:
+            known = outlook.volatility[day, stocks], outlook.liquidity[day, stocks]
+            impact = impact_costs(np.ones(len(stocks)), *known, settings)
+        spare = max(limits.variance - self.record.benchmark.unexplained(day), 1e-12)
+        return Problem(
+            gains=gains[stocks],
+            benchmark=benchmark[stocks],
+            held=held[stocks],
+            loadings=risk.loadings[:, stocks],
+            specific=risk.specific[stocks],
+            aversion=settings.risk_aversion,
+            buy_rate=a_day * settings.rates[0],
+            sell_rate=a_day * settings.rates[1],
+            impact=a_day * impact,
+            borrow=settings.borrow_bps / 1e4 / outlook.market.periods_per_year,
+            lowest=lowest,
+            highest=highest,
+            rows=np.vstack([np.ones(len(stocks)), rows]),
+            floors=centres - np.r_[0, widths],
+            ceilings=centres + np.r_[0, widths],
+            max_traded=max_traded,
+            max_gross=_NEUTRAL_GROSS if settings.neutral else np.inf,
+            max_variance=spare / self.record.scale(day),
+        )
