@@ -7,7 +7,6 @@ from jaxstock.market.market import Market
 from jaxstock.portfolio.factor_model import OF_SECTORS, OF_STYLES
 from jaxstock.portfolio.risk_record import RiskRecord
 from jaxstock.portfolio.simulator import Period
-from jaxstock.portfolio.styles import STYLES
 
 _OF_MARKET = slice(0, 2)  # the net exposure, and beta
 _OF_OTHER_STYLES = slice(2, OF_STYLES.stop)
@@ -48,10 +47,8 @@ class Journal:
 
     def exposures(self) -> list[dict[str, str | float]]:
         """Active ones: a style's in standard deviations, and the others as shares of equity."""
-        names = self.record.model.names(self.market)
-        kinds = ["net"] + ["style"] * len(STYLES) + ["sector"] * (len(names) - 1 - len(STYLES))
         tilts = pd.DataFrame(self._tilts).agg(["mean", "min", "max"]).T
-        return tilts.assign(factor=names, kind=kinds).to_dict("records")
+        return self.record.model.describe(self.market).join(tilts).to_dict("records")
 
     def holdings(self) -> pd.DataFrame:
         """After each fill."""

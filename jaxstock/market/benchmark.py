@@ -48,7 +48,7 @@ def with_index(market: Market, table: Table) -> Market:
 
 
 def with_index_weights(market: Market, table: Table) -> Market:
-    """Each date lists the whole index at its close. The weights drift with prices until the next."""
+    """Each date lists the whole index at its close, and the weights then drift with prices."""
     tickers = parse_tickers(table)
     rows = parse_numbers(table, ["weight"]).assign(date=_dates(market, table), ticker=tickers)
     rows = rows.dropna().drop_duplicates()

@@ -82,11 +82,14 @@ class FactorModel:
         known = self._universe[day - self._start] & np.isfinite(returns)
         return _regress(self.on(day).exposures[:, known], returns[known])
 
-    def names(self, market: Market) -> list[str]:
+    def describe(self, market: Market) -> pd.DataFrame:
+        """Each one's name as `factor`, and its `kind`."""
         sectors = dict(zip(self._sectors[-1], market.sectors or (), strict=False))
         if market.sector_history is not None:
             sectors = dict(enumerate(market.sector_history.names))
-        return ["net exposure", *STYLES, *(sectors[code] for code in self._codes)]
+        rows = [("net exposure", "net"), *((style, "style") for style in STYLES)]
+        rows += [(sectors[code], "sector") for code in self._codes]
+        return pd.DataFrame(rows, columns=["factor", "kind"])
 
 
 def _regress(exposures: Exposures, returns: ByStock) -> ByFactor:

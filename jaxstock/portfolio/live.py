@@ -62,9 +62,8 @@ class LiveManager:
         manager = self.manager
         market = manager.outlook.market
         model = manager.model.on(self.today)
-        names = manager.model.names(market)
         risk = {}
-        exposures = {}
+        exposures = manager.model.describe(market)
         for name, weights in portfolios.items():
             active = weights - manager.benchmark.weights[self.today]
             variances = model.variance(weights), self.record.variance(self.today, active)
@@ -76,9 +75,9 @@ class LiveManager:
                 "largest_weight": float(np.abs(weights).max()),
                 "stocks": int(np.count_nonzero(weights)),
             }
-            exposures[name] = list(zip(names, (model.exposures @ active).tolist(), strict=True))
+            exposures[name] = model.exposures @ active
         benchmark = manager.benchmark.about()
-        return {"risk": risk, "exposures": exposures, "benchmark": benchmark}
+        return {"risk": risk, "exposures": exposures.to_dict("records"), "benchmark": benchmark}
 
     def _tell_of_skill(self, skill: Skill) -> None:
         require(

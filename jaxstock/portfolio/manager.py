@@ -93,7 +93,7 @@ class Manager:
 
     @cached_property
     def _scores(self) -> Grid:
-        """A run scores the last few days anew for their mean, with weights that may have seen them."""
+        """The earlier ones go first: live, a run scores days anew that its weights have seen."""
         return first_known(self._earlier, self.outlook.scores)
 
     @cached_property

@@ -27,7 +27,7 @@ _TURNOVER, _GROSS, _VARIANCE = -3, -2, -1
 
 @dataclasses.dataclass(frozen=True)
 class Problem:
-    """Maximise gains·w − aversion × variance(w − benchmark) / 2 − costs(w − held) − borrow × shorts.
+    """Maximise gains·w − aversion/2 × variance(w − benchmark) − costs(w − held) − borrow × shorts.
 
     The variance of x is |loadings x|² + specific·x², and the cost of an order u is its rate times
     |u|, plus impact × |u|^1.5.
@@ -189,7 +189,7 @@ class _Dual:
         return problem.held + roots * np.abs(roots)
 
     def direction(self, point: _Point, damping: float) -> Prices:
-        """Newton's. Stocks at a kink or a bound count in part, since a long step would move them."""
+        """Newton's. Stocks at a kink or a bound count in part, as a long step would move them."""
         problem = self.problem
         prices, weights, curvature, _, excess = point
         orders = weights - problem.held

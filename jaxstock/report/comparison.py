@@ -11,7 +11,7 @@ from plotly.subplots import make_subplots
 from jaxstock.errors import caution
 from jaxstock.evaluation.summary import COSTS_BPS
 from jaxstock.portfolio.equal_weights import UNIVERSE
-from jaxstock.report import tables
+from jaxstock.report import managed, tables
 from jaxstock.report.charts import BLUE, GREY, Charts, as_text, axes
 from jaxstock.report.tables import Json, Page, TextTable, figure_table, label, number
 
@@ -58,8 +58,8 @@ def brief(metrics: Json) -> dict[str, TextTable]:
     rows = [model | {"model": model["name"]} for model in metrics["models"]]
     keys = ["model", *_PRESENTATIONS[metrics["task"]].key_figures]
     shown = {"accuracy": figure_table("On the common days and stocks", rows, keys)}
-    managed = _managed_table(metrics["models"])
-    return shown | ({"managed": managed} if managed.rows else {})
+    table = _managed_table(metrics["models"])
+    return shown | ({"managed": table} if table.rows else {})
 
 
 def settings_text(model: Json) -> str:
@@ -174,6 +174,7 @@ def _ranking_tables(metrics: Json) -> dict[str, TextTable]:
             ["model", *tables.PERFORMANCE, _SHARPES, "long-short Sharpe"],
         ),
         "managed": _managed_table(metrics["models"]),
+        **managed.compared_tables(metrics["models"]),
         "ablations": figure_table(
             f"Ablations, with the {top}",
             ablations and [reference, *ablations],
@@ -203,9 +204,10 @@ def _benchmark_rows(metrics: Json) -> list[Json]:
 
 
 def _managed_table(models: list[Json]) -> TextTable:
-    rows = [model["managed"] | {"model": model["name"]} for model in models if model.get("managed")]
-    title = "Each backtest's own managed portfolio, on its own stocks and after its own costs"
-    keys = ["model", "days", *tables.PERFORMANCE[:-1], "benchmark_sharpe"]
+    owners = [model for model in models if model.get("managed")]
+    rows = [managed.with_interval(model["managed"]) | {"model": model["name"]} for model in owners]
+    title = "Each one's own managed portfolio, against its own benchmark and after its own costs"
+    keys = ["model", "days", *managed.KEYS[:-1], *tables.PERFORMANCE[:-1], "benchmark_sharpe"]
     return figure_table(title, rows, keys)
 
 

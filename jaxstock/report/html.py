@@ -8,6 +8,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from jaxstock.report.charts import Charts
+from jaxstock.report.managed import benchmark_text
 from jaxstock.report.ranking import hyperedge_table
 from jaxstock.report.summary import summarise
 from jaxstock.report.tables import Json, Page, filled, regressed_on, repair_table
@@ -41,7 +42,7 @@ def render(name: str, page: Page, metrics: Json, charts: Charts, **context: Any)
 def template(name: str) -> jinja2.Template:
     loader = jinja2.PackageLoader("jaxstock.report")
     templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
-    templates.filters.update(filled=filled, regressed_on=regressed_on)
+    templates.filters.update(filled=filled, regressed_on=regressed_on, benchmark=benchmark_text)
     return templates.get_template(f"{name}.html")
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from jaxstock.evaluation.assessment import BENCHMARK, NET
 from jaxstock.portfolio.equal_weights import UNIVERSE
 from jaxstock.portfolio.settings import MANAGED
 from jaxstock.portfolio.simulator import Ledger
@@ -22,6 +23,13 @@ def ledger_charts(metrics: Json, ledgers: Mapping[str, Ledger]) -> Charts:
     turnover = axes("", "Turnover a period", tickformat=".0%", rangemode="tozero")
     draw(turnover, smooth.astype(np.float32))
     return {"equity": _equity_chart(metrics, ledgers), "turnover": turnover}
+
+
+def excess_chart(returns: pd.DataFrame) -> go.Figure:
+    """The sum of the periods' excess returns, whose slope is the figure in the verdict."""
+    excess = (returns[NET] - returns[BENCHMARK]).cumsum().set_axis(returns["date"])
+    figure = axes("", "Cumulative excess return", tickformat=".0%", zeroline=True)
+    return draw(figure, excess.to_frame("excess return")).update_layout(height=260)
 
 
 def sector_chart(rows: list[Json]) -> go.Figure:

@@ -3,10 +3,11 @@
 import pandas as pd
 
 from jaxstock.errors import caution
+from jaxstock.evaluation.assessment import BENCHMARK
 from jaxstock.models.risk.jump_diffusion import QUANTILES
 from jaxstock.portfolio.equal_weights import UNIVERSE
 from jaxstock.portfolio.settings import MANAGED
-from jaxstock.report import tables
+from jaxstock.report import managed, tables
 from jaxstock.report.tables import Json, Page, TextTable, figure_table, interval, number
 from jaxstock.runs.manifest import Manifest
 
@@ -17,7 +18,7 @@ _BELOW = {name: f"Returns below {name}" for name in QUANTILES} | {
 
 
 def verdict(metrics: Json) -> str:
-    parts = (_ranking_verdict, _trading_verdict, _leak_warning, _doubt_warning)
+    parts = (_money_verdict, _ranking_verdict, _leak_warning, _doubt_warning, managed.warnings)
     return " ".join(text for part in parts if (text := part(metrics)))
 
 
@@ -32,16 +33,17 @@ def _ranking_verdict(metrics: Json) -> str:
     )
 
 
-def _trading_verdict(metrics: Json) -> str:
-    if not (net := metrics.get("net")):  # an older run folder has none
+def _money_verdict(metrics: Json) -> str:
+    if MANAGED in metrics:
+        return managed.verdict(metrics)
+    if not (net := metrics.get("net")):  # older run folders have less
         return ""
-    managed, universe = (net[name]["sharpe"] for name in (MANAGED, UNIVERSE))
-    if managed is None or universe is None:
+    own, universe = (net[name]["sharpe"] for name in (MANAGED, UNIVERSE))
+    if own is None or universe is None:
         return ""
-    charges = f", with {' and '.join(net['charges'])}" if net["charges"] else ""
     return (
-        f"At {net['cost_bps']:g} bp a side{charges}, the managed portfolio's Sharpe ratio is "
-        f"{managed:.2f}, against {universe:.2f} for the benchmark, the {UNIVERSE}."
+        f"After {tables.net_cost(net)} a side, the managed portfolio's Sharpe ratio is {own:.2f}, "
+        f"against {universe:.2f} for the {UNIVERSE}."
     )
 
 
@@ -82,22 +84,32 @@ def study_tables(manifest: Manifest, metrics: Json) -> dict[str, TextTable]:
         "seeds": figure_table("By seed", seeds, ["seed", *tables.CORRELATIONS]),
     }
     shown |= _member_table(metrics) | _score_tables(metrics)
-    return shown | ({"risk": _risk_table(metrics["risk"])} if metrics.get("risk") else {})
+    shown |= {"risk": _risk_table(metrics["risk"])} if metrics.get("risk") else {}
+    return shown | _managed_tables(metrics)
 
 
 def brief(metrics: Json) -> dict[str, TextTable]:
     shown = {"ranking": figure_table("Ranking", [metrics], tables.KEY_FIGURES)}
     shown |= _member_table(metrics)
     if net := metrics.get("net"):
-        rows = [net[name] | {"portfolio": name} for name in (MANAGED, UNIVERSE)]
+        other = BENCHMARK if BENCHMARK in net else UNIVERSE
+        rows = [net[name] | {"portfolio": name} for name in (MANAGED, other)]
         title = f"After {tables.net_cost(net)} a side, {tables.filled(metrics)}"
         shown["net"] = figure_table(title, rows, ["portfolio", *tables.PERFORMANCE[:-1]])
-    return shown
+    return ({"active": managed.key_table(metrics)} if MANAGED in metrics else {}) | shown
 
 
 def backtest_page(metrics: Json) -> Page:
     source = "SIMULATED data" if metrics["simulated"] else metrics["source"]
-    return Page(f"{metrics['name']} on {source}", verdict(metrics), _score_tables(metrics))
+    shown = _score_tables(metrics) | _managed_tables(metrics)
+    return Page(f"{metrics['name']} on {source}", verdict(metrics), shown)
+
+
+def _managed_tables(metrics: Json) -> dict[str, TextTable]:
+    """They come last, so that a terminal shows the key figures beside the verdict."""
+    if MANAGED not in metrics:
+        return {}
+    return managed.detail_tables(metrics) | {"active": managed.key_table(metrics)}
 
 
 def _member_table(metrics: Json) -> dict[str, TextTable]:
@@ -113,6 +125,7 @@ def _score_tables(metrics: Json) -> dict[str, TextTable]:
         shown["drawdowns"] = _drawdown_table(rows)
     if rows := metrics.get("capacity"):
         keys = ["capital", "invested", "annual_return", "sharpe"]
+        keys += ["excess_return", "information_ratio"] if MANAGED in metrics else []
         shown["capacity"] = figure_table("The managed portfolio by its capital", rows, keys)
     return shown
 
@@ -138,6 +151,8 @@ def _backtest_table(metrics: Json) -> TextTable:
     rows = [row | {"cost": f"{row['cost_bps']:g} bp"} for row in metrics["backtest"]]
     if (net := metrics["net"])["charges"]:
         rows.insert(0, rows[0] | net[MANAGED] | {"cost": tables.net_cost(net)})
+    if BENCHMARK in net:
+        rows.append(net[BENCHMARK] | {"portfolio": BENCHMARK, "cost": "0 bp"})
     title = f"Backtest, {tables.filled(metrics)}"
     return figure_table(title, rows, ["portfolio", "cost", *tables.PERFORMANCE])
 

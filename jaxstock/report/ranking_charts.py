@@ -7,7 +7,12 @@ import plotly.graph_objects as go
 
 from jaxstock.evaluation.assessment import Assessment
 from jaxstock.report.charts import BLUE, GREEN, GREY, GUIDE, ORANGE, Charts, against, axes, draw
-from jaxstock.report.portfolio_charts import capacity_chart, ledger_charts, sector_chart
+from jaxstock.report.portfolio_charts import (
+    capacity_chart,
+    excess_chart,
+    ledger_charts,
+    sector_chart,
+)
 from jaxstock.report.tables import CORRELATIONS, Json, label
 from jaxstock.runs.ranking_study import RankingExhibits
 
@@ -39,7 +44,8 @@ def exhibit_charts(metrics: Json, exhibits: RankingExhibits) -> Charts:
 def daily_charts(metrics: Json, assessment: Assessment) -> Charts:
     sums = assessment.daily[list(CORRELATIONS)].rename(columns=label).cumsum()
     cumulative = draw(axes("", "Sum of daily values"), sums, _IC_COLOURS)
-    return {"cumulative": cumulative} | ledger_charts(metrics, assessment.ledgers)
+    charts = {"cumulative": cumulative, "excess": excess_chart(assessment.returns)}
+    return charts | ledger_charts(metrics, assessment.ledgers)
 
 
 def _decay_chart(rows: list[Json]) -> go.Figure:

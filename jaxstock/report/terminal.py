@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from jaxstock.errors import printable
-from jaxstock.report import tables
+from jaxstock.report import managed, tables
 from jaxstock.runs.data_checks import Finding
 from jaxstock.runs.manifest import Manifest
 
@@ -76,6 +76,7 @@ def print_orders(orders: pd.DataFrame, written_to: Path | None) -> None:
         f"worth {orders['value'].sum():,.0f} and expected to cost "
         f"{orders['expected_cost'].sum():,.0f}.",
         *([tables.figure_table("Orders", rows, keys)] if rows else []),
+        *managed.order_tables(orders.attrs),
         f"Nothing has been sent. {saved}",
     )
 
