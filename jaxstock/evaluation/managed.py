@@ -148,7 +148,7 @@ def _by_fill(manager: Manager, simulator: Simulator, trial: Trial) -> list[dict[
     market = simulator.market
     rows = {own.fill: trial.figures}
     for fill in ("next_open", "next_close"):
-        fills = dataclasses.replace(own, fill=fill).on(market, own.lag)  # type: ignore[arg-type]
+        fills = dataclasses.replace(own, fill=fill).on(market, own.lag)
         if fills.fill not in rows:
             other = Simulator(market, simulator.outlook, fills)
             rows[fills.fill] = run_managed(manager, other).figures

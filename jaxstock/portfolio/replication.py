@@ -30,7 +30,7 @@ def replicating_weights(
     spread = _SPREAD_OF_CAPS if drifts else _SPREAD_OF_EQUAL
     weights = prior.copy()
     for day, stop in zip(firsts, [*firsts[1:], len(months)], strict=True):
-        seen = np.arange(max(day - YEAR, 0) + 1, day + 1)
+        seen = np.arange(1, day + 1)[-YEAR:]
         seen = seen[np.isfinite(index_returns[seen]) & prior[seen - 1].any(1)]
         if stop <= start or len(seen) < MONTH:
             continue

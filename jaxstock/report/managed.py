@@ -119,9 +119,8 @@ def key_table(metrics: Json) -> TextTable:
 
 
 def with_interval(figures: Json) -> Json:
-    bounds = figures.get("information_ratio_interval")
-    known = bounds and None not in bounds
-    return figures | {"Its 95% interval": f"{bounds[0]:.2f} to {bounds[1]:.2f}" if known else None}
+    low, high = figures.get("information_ratio_interval") or (None, None)
+    return figures | {"Its 95% interval": None if low is None else f"{low:.2f} to {high:.2f}"}
 
 
 def detail_tables(metrics: Json) -> dict[str, TextTable]:

@@ -11,7 +11,7 @@ import pandas as pd
 from jaxstock.config.checking import flatten, without_model
 from jaxstock.config.loading import load_settings
 from jaxstock.config.typed import OwnModel, RankingSettings
-from jaxstock.errors import require
+from jaxstock.errors import caution, require
 from jaxstock.evaluation.risk import daily_volatility
 from jaxstock.io.folders import Source
 from jaxstock.io.options import Reading
