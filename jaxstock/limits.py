@@ -22,7 +22,7 @@ _SETTINGS_BY_LIMIT = {
     1_000: "seeds trials phases.count",
     1_200: "train_months validation_months test_months",
     1_440: "slot_minutes",
-    2_520: "window horizon label_lag stride block_days bar_days days skipped",
+    2_520: "window horizon label_lag stride block_days bar_days seasoning_days days skipped",
     4_096: "width graph_width vector_width peer_channels centres tokens",
     16_384: "hidden",
     MAX_STOCKS: "stocks shorts dropped long_only long_short clusters neighbours batch_stocks",

@@ -26,6 +26,7 @@ def rich_ranking_config(model: str) -> ConfigDict:
     config = ranking_config(model)
     config.data.update(extra_features="price_volume", rank_features=False)
     config.data.extra_labels = "standardised, ranked 1, ranked 5"
+    config.data.seasoning_days = 60
     return config
 
 

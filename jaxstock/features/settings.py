@@ -42,6 +42,7 @@ class DataSettings:
     label_from_open: Share = 0.0
     universe: str = "all"
     max_missing: Amount = 0.2
+    seasoning_days: Whole = 0
     features: str = ""
     year_long_features: bool = False
     residual_features: bool = False
@@ -130,7 +131,8 @@ class DataSettings:
     @property
     def lookback(self) -> int:
         """Features are ranked among each earlier day's universe, which has a past of its own."""
-        return days_read(self.formulas) + (days_read(self.condition) - 1 if self.condition else 0)
+        days = days_read(self.formulas) + (days_read(self.condition) - 1 if self.condition else 0)
+        return max(days, self.seasoning_days)
 
     @functools.cached_property
     def _neutral_items(self) -> dict[str, str]:

@@ -1,6 +1,9 @@
+import dataclasses
+
 import chex
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 from jaxstock.config.loading import load_settings
@@ -50,6 +53,30 @@ def test_scores_do_not_depend_on_placement(setup, trained, per_device):
 
 def test_scores_do_not_depend_on_the_block_length(setup, trained):
     np.testing.assert_allclose(scores_of(setup, trained, 7), scores_of(setup, trained), atol=1e-5)
+
+
+def test_a_new_listing_starts_at_the_mean_score_and_gains_its_own_by_degrees(setup, random):
+    task, _, phase, _ = setup
+    close = task.market.close.copy()
+    close[: phase.test.start, 0] = np.nan
+    settings = dataclasses.replace(task.dataset.settings, seasoning_days=4)
+    dataset = Dataset(dataclasses.replace(task.market, close=close), settings)
+    scores = random.normal(size=(6, task.panel.universe.shape[1]))
+    seasoned = dataset.seasoned(scores, phase.test[:6])
+    own_share = np.array([0, 0.25, 0.5, 0.75, 1, 1])
+    expected = own_share * scores[:, 0] + (1 - own_share) * scores.mean(1)
+    chex.assert_trees_all_close(seasoned[:, 0], expected)
+    chex.assert_trees_all_equal(seasoned[:, 1:], scores[:, 1:])
+
+
+def test_the_training_curve_is_the_correlation_on_evenly_spaced_days(setup, trained):
+    task, objective, phase, own = setup
+    stride = objective.validation_stride
+    assert stride > 1
+    [found] = task.forecast([Request(Fit(*trained[0], own.prepared), phase.validation)])
+    scores = pd.DataFrame(found["score"]).where(task.panel.universe[phase.validation])
+    daily = scores.corrwith(pd.DataFrame(task.panel.labels[phase.validation]), axis=1)
+    assert trained[0].history["validation"][-1] == pytest.approx(daily[::stride].mean(), abs=1e-4)
 
 
 def test_leaving_absent_stocks_out_of_a_block_changes_no_score(setup, trained, random):

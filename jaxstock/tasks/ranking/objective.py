@@ -33,6 +33,7 @@ class RankingObjective:
     block_days: int
     edge_count: int
     validation_days: int = 0
+    validation_stride: int = 1  # above 1 only for blocks of a day
     # The most that are present on a day of training, and on any day. 0 keeps the absent ones too.
     training_stocks: int = 0
     forecast_stocks: int = 0
@@ -89,10 +90,11 @@ class RankingObjective:
 
     def validate(self, weights: Weights, shared: Panel, own: FitWindows) -> Scalar:
         """The mean daily correlation of the scores with the labels."""
-        found = self.forecast(shared, weights, own.prepared, own.validation, self.validation_days)
+        days, stride = self.validation_days, self.validation_stride
+        found = self.forecast(shared, weights, own.prepared, own.validation, days, stride=stride)
         start, stop = own.validation
-        labels = day_rows(shared.labels, start, stop, self.validation_days, np.nan)
-        present = day_rows(shared.universe, start, stop, self.validation_days, False)
+        labels = day_rows(shared.labels, start, stop, days, np.nan)[::stride]
+        present = day_rows(shared.universe, start, stop, days, False)[::stride]
         daily = jax.vmap(masked.correlation)(found["score"], labels, where=present)
         return masked.mean(daily, present.any(1))
 
@@ -104,6 +106,7 @@ class RankingObjective:
         within: Span,
         count: int,
         method: str = "__call__",
+        stride: int = 1,
     ) -> dict[str, Array]:
         """`count` days from the span's start; meaningless beyond it and where absent."""
         blocks = -(-count // self.block_days)
@@ -120,7 +123,7 @@ class RankingObjective:
             places = present.any(0).cumsum() - 1
             return jax.tree.map(lambda leaf: _of(leaf, places) if leaf.ndim > 1 else leaf, found)
 
-        results = jax.lax.map(of_block, within[0] + block_days * jnp.arange(blocks))
+        results = jax.lax.map(of_block, within[0] + block_days * jnp.arange(0, blocks, stride))
         results = results if isinstance(results, dict) else {"score": results}
         return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:count], results)
 

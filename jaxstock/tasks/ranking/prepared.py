@@ -5,6 +5,7 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from jaxtyping import Bool, Float, Int
 
 from jaxstock.errors import require
@@ -61,6 +62,16 @@ class Dataset:
 
     def rank_ic(self, scores: Grid, days: range) -> float:
         return float(np.nanmean(rank_information_coefficient(scores, self.scored_returns[days])))
+
+    def seasoned(self, scores: Grid, days: range) -> Grid:
+        """A new listing's score starts at the day's mean, as training has few features like its."""
+        if not (needed := self.settings.seasoning_days):
+            return scores
+        first_days = np.isnan(self.market.close).argmin(0)
+        ages = np.asarray(days)[:, None] - pad_stocks(first_days, 0)[None]
+        means = pd.DataFrame(scores).mean(axis=1).to_numpy()[:, None]
+        shrunk = means + (scores - means) * ages.clip(0) / needed
+        return np.where(ages < needed, shrunk, scores).astype(scores.dtype)
 
     def prepare(self, model: Ranker | RankingEstimator, days: range) -> RankingPrepared:
         if days not in self._common:

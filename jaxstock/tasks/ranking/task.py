@@ -16,6 +16,8 @@ from jaxstock.tasks.task import Columns, Fit, KnownStocks, Request, Task
 from jaxstock.training.trainer import Objective, TrainSettings
 from jaxstock.training.windows import FitWindows
 
+_SHOWN_DAYS = 20  # of validation, where it selects nothing and only draws the training curve
+
 
 class RankingTask(Task):
     prepared_type = RankingPrepared
@@ -43,7 +45,9 @@ class RankingTask(Task):
         edges = 16 * (max(0, *(int(own.edge_of.max()) for own in prepared)) // 16 + 1)
         stocks = self._most_present(slice(None))
         days = self.train.block_days
-        return RankingObjective(self.model, days, edges, validation_rows, stocks, stocks)
+        only_shown = self.train.selection == "averaging" and days == 1
+        stride = max(-(-validation_rows // _SHOWN_DAYS), 1) if only_shown else 1
+        return RankingObjective(self.model, days, edges, validation_rows, stride, stocks, stocks)
 
     def plan(self, phases: Sequence[Phase]) -> tuple[Objective | None, dict[Phase, FitWindows]]:
         objective, windows = super().plan(phases)
@@ -60,6 +64,12 @@ class RankingTask(Task):
         history = history._replace(present=history.present & fit.prepared.trainable)
         params = self.model.fit(history, self.panel.labels[rows], seed)
         return fit._replace(weights=fit.weights._replace(params=params))
+
+    def predict(self, requests: Sequence[Request]) -> list[Columns]:
+        forecasts = zip(super().predict(requests), requests, strict=True)
+        return [
+            {"score": self.dataset.seasoned(own["score"], rows)} for own, (_, rows) in forecasts
+        ]
 
     def forecast(self, requests: Sequence[Request]) -> list[Columns]:
         if isinstance(self.model, Ranker):
