@@ -12,7 +12,8 @@ from jaxstock.market.market import Grid
 Members = Float[np.ndarray, "member day stock"]
 BlendWeights = Float[np.ndarray, " member"]
 
-_PRIOR_SPREAD = 0.02  # of a member's coefficient about the equal blend's, in units of IC
+_PRIOR_SPREAD = 0.3  # of a member's coefficient, as a share of what it is in the equal blend
+_LEAST_SKILL = 0.02  # the sum of the coefficients, in units of IC
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,12 +45,13 @@ class Ensemble:
         # Labels that overlap say the same thing `horizon` times.
         noise = np.cov(ics.T) * horizon / len(ics) + 1e-8 * np.eye(len(scores))
         whiten = np.linalg.inv(np.linalg.cholesky(noise))
-        skill = max(ics.mean() / max(correlations.mean(), 1e-6), _PRIOR_SPREAD)
-        system = np.vstack([whiten @ correlations, np.eye(len(scores)) / _PRIOR_SPREAD])
-        observed = np.r_[whiten @ ics.mean(0), skill * equal / _PRIOR_SPREAD]
+        skill = max(ics.mean() / max(correlations.mean(), 1e-6), _LEAST_SKILL)
+        spread = _PRIOR_SPREAD * skill / len(scores)
+        system = np.vstack([whiten @ correlations, np.eye(len(scores)) / spread])
+        observed = np.r_[whiten @ ics.mean(0), skill * equal / spread]
         coefficients, _ = nnls(system, observed)
         # Where no member shows skill, the coefficients vanish and their ratios mean nothing.
-        coefficients += max(_PRIOR_SPREAD - coefficients.sum(), 0) * equal
+        coefficients += max(_LEAST_SKILL - coefficients.sum(), 0) * equal
         return coefficients / coefficients.sum()
 
 

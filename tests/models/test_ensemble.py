@@ -33,6 +33,12 @@ def test_with_little_evidence_or_when_asked_they_are_equal(random):
     assert list(Ensemble().weigh(scores, labels, 1)) == [0.5, 0.5]
 
 
+def test_luck_in_one_validation_window_hardly_moves_the_weights_of_weak_members(random):
+    markets = (market(random, [0.01, 0.01], days=80, stocks=50) for _ in range(30))
+    weights = [Ensemble().weigh(scores, labels, 1)[0] for scores, labels in markets]
+    assert 0 < np.abs(np.array(weights) - 0.5).max() < 0.15
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_weights_are_shares_whatever_the_scores_units_and_gaps(seed):
     random = np.random.default_rng(seed)
