@@ -47,7 +47,7 @@ def among_few(problem: Problem, best: Solution, count: int) -> tuple[Problem, So
         other[leaving[:swaps]] = False
         other[joining[:swaps]] = True
         trial = solve(_narrowed(problem, other), solution.prices)
-        if merit(trial.weights) > merit(solution.weights) + 1e-10:
+        if trial.converged and merit(trial.weights) > merit(solution.weights) + 1e-10:
             chosen, solution = other, trial
         else:  # together they moved the prices that had favoured each alone
             most = max(swaps // 4, int(swaps > 1))
@@ -57,13 +57,21 @@ def among_few(problem: Problem, best: Solution, count: int) -> tuple[Problem, So
 def without_small_orders(problem: Problem, solution: Solution, least: ByStock) -> Solution:
     """Leaves alone the stocks whose orders are under `least`, and lets the others make up."""
     for _ in range(2):
-        sizes = np.abs(solution.weights - problem.held)
+        orders = solution.weights - problem.held
+        sizes = np.abs(orders)
         may_stay = (problem.lowest <= problem.held) & (problem.held <= problem.highest)
         stays = (sizes < least) & may_stay & ((solution.weights != 0) | (sizes == 0))
+        # Cash that small purchases would have spent needs a few of them to go to, if no others.
+        unspent = orders[stays].sum() - np.where(stays, 0, orders.clip(0)).sum()
+        largest = _by(-orders, stays & (orders > 0))
+        stays[largest[least[largest].cumsum() <= unspent]] = False
         if not sizes[stays].any():
             break
         problem = _pinned(problem, stays, problem.held)
-        solution = solve(problem, solution.prices)
+        trial = solve(problem, solution.prices)
+        if not trial.converged:
+            break
+        solution = trial
     return solution
 
 
@@ -89,11 +97,13 @@ def in_lots(
         enough = savings.searchsorted(-spare) + 1
         counts[bought[:enough]] -= cuts[:enough]
         spare += savings[:enough][-1]
-    short = ~closing & (wanted > counts) & (counts >= 0) & (counts < most)
-    for stock in _by(counts - wanted, short & ((counts + 1) * lots >= least)):
-        if lots[stock] <= spare:
-            counts[stock] += 1
-            spare -= lots[stock]
+    # What is left goes to the purchases that rounding has cut most, or has dropped as too small.
+    added = np.maximum(np.ceil(least / lots) - counts, 1)
+    short = ~closing & (wanted > counts) & (counts >= 0) & (counts + added <= most)
+    for stock in _by((counts - wanted) / added, short):
+        if (price := added[stock] * lots[stock]) <= spare:
+            counts[stock] += added[stock]
+            spare -= price
     return counts * lots
 
 

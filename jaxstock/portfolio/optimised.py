@@ -1,10 +1,12 @@
 """The policy `optimised`: the most expected return for its active risk and costs, within limits."""
 
 import collections
+import logging
 from collections.abc import Callable
 
 import numpy as np
 
+from jaxstock.errors import caution
 from jaxstock.portfolio import holdable
 from jaxstock.portfolio.limits import Limits
 from jaxstock.portfolio.outlook import Outlook
@@ -12,6 +14,8 @@ from jaxstock.portfolio.policy import Access, ByStock, Flags, impact_costs, with
 from jaxstock.portfolio.risk_record import RiskRecord
 from jaxstock.portfolio.settings import PortfolioSettings
 from jaxstock.portfolio.solver import Prices, Problem, solve
+
+log = logging.getLogger(__name__)
 
 # By day: each stock's expected return a day, and the days for which a position is held.
 Gains = Callable[[int], tuple[ByStock, float]]
@@ -55,10 +59,12 @@ class Optimised:
         problem = self._problem(day, stocks, held, access, limits, wanted, lots)
         orders[stocks] = self._best_orders(day, stocks, problem, names, lots[stocks])
 
-        active = held + orders - self.record.benchmark.weights[day]
+        # Of the equity that is left: the cash that is kept for the costs is no bet.
+        after = (held + orders) / max(1 - self._costs(day, stocks, np.abs(orders[stocks])), 0.5)
+        active = after - self.record.benchmark.weights[day]
         tilts = self.record.model.on(day).exposures @ active
         variance = self.record.variance(day, active)
-        self.breaches.update(limits.breaches(problem, (held + orders)[stocks], tilts, variance))
+        self.breaches.update(limits.breaches(problem, after[stocks], tilts, variance))
         return orders
 
     def _best_orders(
@@ -66,9 +72,13 @@ class Optimised:
     ) -> ByStock:
         settings = self.settings
         solution = solve(problem, self._prices)
-        self._prices = solution.prices
-        if names < np.count_nonzero(problem.highest) or settings.stocks:
+        self._prices = solution.prices if solution.converged else None
+        if solution.converged and (names < np.count_nonzero(problem.highest) or settings.stocks):
             problem, solution = holdable.among_few(problem, solution, names)
+        if not solution.converged:
+            date = f"{self.outlook.market.dates[day]:%Y-%m-%d}"
+            log.warning(caution(f"The optimiser did not converge on {date}, so it made no orders."))
+            return np.zeros(len(stocks))
         if not settings.capital:
             return solution.weights - problem.held
         least = settings.min_order / settings.capital
@@ -76,10 +86,16 @@ class Optimised:
             solution = holdable.without_small_orders(problem, solution, np.maximum(least, lots / 2))
         sizes = np.abs(solution.weights - problem.held)
         sizes += lots * (sizes > 0)  # the most that rounding makes of an order
-        known = self.outlook.volatility[day, stocks], self.outlook.liquidity[day, stocks]
-        costs = max(settings.rates) * sizes + impact_costs(sizes, *known, settings)
-        reserve = 0 if settings.neutral else costs.sum()
+        reserve = self._costs(day, stocks, sizes)
         return holdable.in_lots(problem, solution.weights, lots, least, reserve)
+
+    def _costs(self, day: int, stocks: np.ndarray, sizes: ByStock) -> float:
+        """The cash that orders of these sizes must leave. Without a capital, none is kept."""
+        settings = self.settings
+        if settings.neutral or not settings.capital:
+            return 0.0
+        known = self.outlook.volatility[day, stocks], self.outlook.liquidity[day, stocks]
+        return (max(settings.rates) * sizes + impact_costs(sizes, *known, settings)).sum()
 
     def _lots(self, day: int) -> ByStock:
         """As shares of the capital; 0 without one."""

@@ -16,12 +16,19 @@ from jaxstock.portfolio.policy import ByStock
 
 ByLimit = Float[np.ndarray, " limit"]
 Prices = Float[np.ndarray, " factor+limit+3"]
+ByFree = Float[np.ndarray, " free"]  # the prices that a step may change
 
 TOLERANCE = 1e-7  # of a limit, as a share of equity
 
+_USUAL_STEPS = 40
 _MAX_STEPS = 300
-# A limit gives by its price times this, so that limits which conflict still have a solution.
-_GIVE = 1e-6
+_MAX_TRIALS = 20
+_CONFLICT_PRICE = 3.0  # no limit that can be met is likely to be worth so much
+# A limit gives by its price times this, so that dependent rows still have one set of prices.
+_GIVE = 1e-7
+_FIRM_GIVE = 1e-9  # for money and the variance
+_SOFT_GIVES = (1.0, 1e-2)  # the first leads Newton's method to the second
+_VARIANCE_ROOM = 1.002  # at the least variance itself, its price would be infinite
 _TURNOVER, _GROSS, _VARIANCE = -3, -2, -1
 
 
@@ -80,7 +87,7 @@ class Problem:
 class Solution(NamedTuple):
     weights: ByStock
     prices: Prices  # a good start for a like problem
-    converged: bool
+    converged: bool  # if not, the weights may be far from the budget, and must not be traded
 
 
 class _Point(NamedTuple):
@@ -92,17 +99,90 @@ class _Point(NamedTuple):
 
 
 def solve(problem: Problem, start: Prices | None = None) -> Solution:
-    """Where limits conflict, the weights come as close to all of them as they can."""
-    dual = _Dual(problem)
-    usable = start is not None and len(start) == len(dual.floors)
-    point = dual.at(dual.allowed(start) if usable else np.zeros(len(dual.floors)))  # type: ignore[arg-type]
-    damping = 0.03
-    for _ in range(_MAX_STEPS):
+    """Limits that conflict give way, each as little as those after it allow.
+
+    The order is the variance, the rows, turnover, gross exposure, the budget. No bound ever does.
+    """
+    problem = _with_money_in_reach(problem)
+    solution = _descend(_Dual(problem), start, _USUAL_STEPS, _CONFLICT_PRICE)
+    if solution.converged:
+        return solution
+    # Prices run away where limits conflict, so find what can be met and ask for only that.
+    nearest = _nearest(problem)
+    if not nearest.converged:
+        return solution
+    return _descend(_Dual(_widened(problem, nearest.weights)), start)
+
+
+def _descend(
+    dual: "_Dual", start: Prices | None, steps: int = _MAX_STEPS, max_price: float = np.inf
+) -> Solution:
+    if start is None or len(start) != len(dual.floors):
+        start = np.zeros(len(dual.floors))
+    point = dual.at(dual.allowed(start))
+    damping = 3e-5 / len(point.weights)
+    for _ in range(steps):
         if np.abs(point.excess).max() < TOLERANCE:
             return Solution(point.weights, point.prices, True)
         point, length = dual.search(point, dual.direction(point, damping))
-        damping = min(damping / 10 if length >= 1 else damping / length**0.5, 1.0)
+        damping = min(damping / (4 if length == 1 else length**0.5), 1e-4)
+        if not np.abs(point.prices[dual.factors :]).max() < max_price:
+            break
     return Solution(point.weights, point.prices, False)
+
+
+def _with_money_in_reach(problem: Problem) -> Problem:
+    """The budget, gross exposure and turnover, each loosened to what the earlier ones need."""
+    lowest, highest = problem.lowest, problem.highest
+    floors, ceilings = problem.floors.copy(), problem.ceilings.copy()
+    floors[0], ceilings[0] = np.clip((floors[0], ceilings[0]), lowest.sum(), highest.sum())
+
+    def off_budget(weights: ByStock) -> float:
+        return max(floors[0] - weights.sum(), weights.sum() - ceilings[0], 0)
+
+    gross, traded = problem.max_gross, problem.max_traded
+    if np.isfinite(gross):
+        least = np.clip(0, lowest, highest)
+        gross = max(gross, np.abs(least).sum() + off_budget(least))
+    if np.isfinite(traded):
+        forced = problem.held.clip(lowest, highest)
+        further = max(off_budget(forced), np.abs(forced).sum() - gross)
+        traded = max(traded, np.abs(forced - problem.held).sum() + further)
+    return dataclasses.replace(
+        problem, floors=floors, ceilings=ceilings, max_gross=gross, max_traded=traded
+    )
+
+
+def _nearest(problem: Problem) -> Solution:
+    """The weights that pass the rows' limits least, in squares, and have the least variance."""
+    none = np.zeros_like(problem.held)
+    plain = dataclasses.replace(
+        problem,
+        gains=none,
+        impact=none,
+        buy_rate=0.0,
+        sell_rate=0.0,
+        borrow=0.0,
+        aversion=1e-3 / problem.specific.mean(),
+        max_variance=np.inf,
+    )
+    prices = None
+    for give in _SOFT_GIVES:
+        solution = _descend(_Dual(plain, give), prices)
+        prices = solution.prices
+    return solution
+
+
+def _widened(problem: Problem, weights: ByStock) -> Problem:
+    """So that these weights are within the rows' and the variance's limits."""
+    levels = problem.rows @ weights
+    levels[0] = problem.floors[0]
+    return dataclasses.replace(
+        problem,
+        floors=np.minimum(problem.floors, levels),
+        ceilings=np.maximum(problem.ceilings, levels),
+        max_variance=max(problem.max_variance, _VARIANCE_ROOM * problem.variance(weights)),
+    )
 
 
 def surpluses(problem: Problem, prices: Prices) -> ByStock:
@@ -115,7 +195,7 @@ def surpluses(problem: Problem, prices: Prices) -> ByStock:
 class _Dual:
     """The prices are those of the factors, the rows, turnover, gross exposure and variance."""
 
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, give: float = _GIVE) -> None:
         self.problem = problem
         self.factors = len(problem.loadings)
         self.linear = np.vstack([problem.loadings, problem.rows])
@@ -126,9 +206,9 @@ class _Dual:
         self.floors = np.concatenate([neutral, problem.floors, [-np.inf] * 3])
         self.ceilings = np.concatenate([neutral, problem.ceilings, caps])
         self.is_bound = self.floors < self.ceilings
-        self.give = np.full(len(self.floors), _GIVE)
+        self.give = np.full(len(self.floors), give)
         self.give[: self.factors] = 0
-        self.give[[self.factors, _TURNOVER, _GROSS]] /= 1e3  # money gives last
+        self.give[[self.factors, _TURNOVER, _GROSS, _VARIANCE]] = _FIRM_GIVE
         self.has_impact = bool(problem.impact.any())
         self.has_shorts = bool(problem.lowest.min(initial=0) < 0)
 
@@ -188,16 +268,41 @@ class _Dual:
         roots = net / (slope + np.sqrt(slope**2 + curvature * np.abs(net)))
         return problem.held + roots * np.abs(roots)
 
-    def direction(self, point: _Point, damping: float) -> Prices:
-        """Newton's. Stocks at a kink or a bound count in part, as a long step would move them."""
+    def _responses(self, point: _Point, damping: float) -> tuple[ByStock, ByStock, ByStock]:
+        """How far each weight follows its gain, and the signs of the order and the weight if so.
+
+        A stock at a kink or a bound counts the less, the further its gain is from moving it, as
+        under a logarithmic barrier of weight `damping`. With none, steps zigzag across the kinks.
+        """
         problem = self.problem
-        prices, weights, curvature, _, excess = point
+        prices, weights, curvature, _, _ = point
         orders = weights - problem.held
+        margins = problem.gains - prices[:_TURNOVER] @ self.linear
+        margins -= self.aversion(prices) * problem.specific * (weights - problem.benchmark)
+        if self.has_impact:
+            margins -= 1.5 * problem.impact * np.sign(orders) * np.sqrt(np.abs(orders))
+        buying = problem.buy_rate + prices[_TURNOVER]
+        selling = -problem.sell_rate - prices[_TURNOVER]
+        long = prices[_GROSS]
+        short = -prices[_GROSS] - problem.borrow
+        to_rise = np.where(orders < 0, selling, buying) + np.where(weights < 0, short, long)
+        to_fall = np.where(orders > 0, buying, selling) + np.where(weights > 0, long, short)
+        to_rise = np.where(weights < problem.highest, to_rise - margins, np.inf)
+        to_fall = np.where(weights > problem.lowest, margins - to_fall, np.inf)
+        nudge = np.where(to_rise < to_fall, 1e-300, -1e-300)
+        distances = np.minimum(to_rise, to_fall)
+        responses = 1 / (curvature + distances**2 / damping)
+        return responses, np.sign(orders + nudge), np.sign(weights + nudge)
+
+    def direction(self, point: _Point, damping: float) -> Prices:
+        """Newton's, with no limit's price passing through zero."""
+        problem = self.problem
+        prices, weights, _, _, excess = point
+        responses, *signs = self._responses(point, damping)
         risks = problem.specific * (weights - problem.benchmark) / self.unit
         free = np.flatnonzero((prices != 0) | (excess != 0) | ~self.is_bound)
-        slopes = np.vstack([self.linear, np.sign(orders), np.sign(weights), risks])[free]
-        moves = (weights > problem.lowest) & (weights < problem.highest) & (orders * weights != 0)
-        hessian = (slopes * (np.where(moves, 1, damping) / curvature)) @ slopes.T
+        slopes = np.vstack([self.linear, *signs, risks])[free]
+        hessian = (slopes * responses) @ slopes.T
 
         aversion = self.aversion(prices)
         coupling = np.eye(self.factors, len(free))
@@ -205,26 +310,39 @@ class _Dual:
             coupling[:, -1] = -prices[: self.factors] / aversion / self.unit
         hessian += coupling.T @ coupling / aversion
         hessian.flat[:: len(free) + 1] += self.give[free] + 1e-12 * hessian.diagonal()
+        sides = np.sign(np.where(prices != 0, prices, excess)) * self.is_bound
         step = np.zeros(len(prices))
-        while True:  # a price at zero may leave it only on the side of its limit's breach
-            step[free] = np.linalg.solve(hessian, excess[free])
-            wrong = self.is_bound[free] & (prices[free] == 0) & (step[free] * excess[free] < 0)
-            if not wrong.any():
-                return step
-            step[free] = 0
-            free = free[~wrong]
-            hessian = hessian[~wrong][:, ~wrong]
+        step[free] = _signed_step(hessian, excess[free], prices[free], sides[free])
+        return step
 
     def search(self, point: _Point, step: Prices) -> tuple[_Point, float]:
-        """Backtracks until the dual falls. A limit's price stops at zero."""
-        side = np.where(point.prices != 0, point.prices, point.excess) * self.is_bound
+        """Backtracks until the dual falls."""
         slope = point.excess @ step
         length = 1.0
-        for _ in range(40):
-            prices = point.prices + length * step
-            trial = self.at(np.where(prices * side < 0, 0, prices))
+        for _ in range(_MAX_TRIALS):
+            trial = self.at(point.prices + length * step)
             rise = trial.value - point.value
-            if rise < -1e-4 * length * slope + 1e-15 * abs(point.value):
+            # Near the end the fall is lost in rounding, but a convex function's slope still tells.
+            if rise < -1e-4 * length * slope or trial.excess @ step >= 0:
                 break
             length *= np.clip(length * slope / (2 * (rise + length * slope) + 1e-300), 0.1, 0.5)
         return trial, length
+
+
+def _signed_step(
+    hessian: Float[np.ndarray, "free free"], excess: ByFree, prices: ByFree, sides: ByFree
+) -> ByFree:
+    """Goes toward the model's least point. A price that would leave its side stops at zero."""
+    step = np.zeros(len(prices))
+    goal = np.linalg.solve(hessian, excess)
+    moving = np.ones(len(prices), bool)
+    while (crossing := np.flatnonzero((prices + goal) * sides < 0)).size:
+        shares = (prices + step)[crossing] / (step - goal)[crossing]
+        step += shares.min() * (goal - step)
+        stopped = crossing[shares == shares.min()]
+        step[stopped] = -prices[stopped]
+        moving[stopped] = False
+        goal = step.copy()
+        rest = hessian[moving]
+        goal[moving] += np.linalg.solve(rest[:, moving], excess[moving] - rest @ step)
+    return goal
