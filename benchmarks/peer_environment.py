@@ -9,9 +9,10 @@ from pathlib import Path
 
 import platformdirs
 
-PEERS = ("pyqlib==0.9.7", "pandas<3", "pyarrow", "psutil")
+PEERS = ("pyqlib==0.9.7", "pandas<3", "pyarrow", "psutil")  # pyqlib's kept runs are keyed by these
+_PACKAGES = (*PEERS, "cvxportfolio==1.5.1", "ecos")
 
-_KEY = hashlib.sha256(repr((PEERS, sys.version_info[:2])).encode()).hexdigest()[:8]
+_KEY = hashlib.sha256(repr((_PACKAGES, sys.version_info[:2])).encode()).hexdigest()[:8]
 CACHED = platformdirs.user_cache_path("jaxstock") / f"peers-{_KEY}"
 _FINISHED = CACHED / "finished"
 
@@ -28,8 +29,8 @@ def existing():
 def installed():
     if found := existing():
         return found
-    print(f"Installing {', '.join(PEERS)} in {CACHED}", file=sys.stderr)
+    print(f"Installing {', '.join(_PACKAGES)} in {CACHED}", file=sys.stderr)
     venv.create(CACHED, clear=True, symlinks=True, with_pip=True)
-    subprocess.run([python_of(CACHED), "-m", "pip", "install", "--quiet", *PEERS], check=True)
+    subprocess.run([python_of(CACHED), "-m", "pip", "install", "--quiet", *_PACKAGES], check=True)
     _FINISHED.touch()
     return CACHED

@@ -90,8 +90,11 @@ def qlib_ics(folder, scores, label):
     return figures
 
 
-def qlib_backtest(folder, scores, start, end, strategy, account, benchmark, exchange):
-    """TopkDropout's annualised excess return and information ratio, after costs."""
+def qlib_backtest(folder, scores, start, end, strategy, account, benchmark, exchange, out=None):
+    """TopkDropout's annualised excess return and information ratio, after costs.
+
+    `out` is a file for each day's net return, and the weights at its close.
+    """
     import qlib
     from qlib.contrib.evaluate import backtest_daily, risk_analysis
     from qlib.contrib.strategy import TopkDropoutStrategy
@@ -100,10 +103,14 @@ def qlib_backtest(folder, scores, start, end, strategy, account, benchmark, exch
     started = time.perf_counter()
     warnings.filterwarnings("ignore", "Mean of empty slice")  # for each suspended holding
     policy = TopkDropoutStrategy(signal=_qlib_signal(scores), **strategy)
-    days, _ = backtest_daily(
+    days, positions = backtest_daily(
         start, end, policy, account=account, benchmark=benchmark, exchange_kwargs=exchange
     )
     risk = risk_analysis(days["return"] - days["bench"] - days["cost"])["risk"]
+    if out:
+        weights = [position.get_stock_weight_dict() for position in positions.values()]
+        table = pd.DataFrame(weights, list(positions)).assign(net=days["return"] - days["cost"])
+        _save(table, out)
     return _figures(started) | {
         "excess_return": risk["annualized_return"],
         "information_ratio": risk["information_ratio"],
@@ -115,6 +122,85 @@ def _qlib_signal(path):
     table = table.astype({"date": "M8[ns]", "ticker": object, "score": float})
     signal = table.set_index(["date", "ticker"])["score"].sort_index()
     return signal.rename_axis(["datetime", "instrument"])
+
+
+def cvxportfolio_backtest(folder, days, options):
+    """On the forecasts that `jaxstock_optimised` left in the folder. `options` are cvxpy's."""
+    import cvxportfolio as cvx
+
+    given = dict(np.load(Path(folder) / "jaxstock.npz"))
+    dates = pd.DatetimeIndex(given["dates"], tz="UTC")
+    _, factors, stocks = given["loadings"].shape
+    tickers = [f"S{at:04}" for at in range(stocks)]
+
+    def daily(name):
+        return pd.DataFrame(given[name], dates[:-1], tickers).reindex(dates).ffill()
+
+    def costs(**volumes):
+        return cvx.TransactionCost(float(given["rate"]), 1.0, sigma=daily("volatility"), **volumes)
+
+    index = pd.MultiIndex.from_product([dates[:-1], range(factors)])
+    loadings = pd.DataFrame(given["loadings"].reshape(-1, stocks), index, tickers)
+    risk = cvx.FactorModelCovariance(F=loadings, d=daily("specific"))
+    objective = cvx.ReturnsForecast(daily("gains")) - float(given["aversion"]) / 2 * risk
+    objective -= float(given["cost_share"]) * costs(volume_hat=daily("expected_volumes"))
+    limits = [cvx.LongOnly(), cvx.NoCash(), cvx.MaxWeights(1 / stocks + float(given["overweight"]))]
+    benchmark = pd.Series(dict.fromkeys(tickers, 1 / stocks) | {"cash": 0.0})
+    policy = cvx.SinglePeriodOptimization(
+        objective, limits, include_cash_return=False, benchmark=benchmark, **options
+    )
+    simulator = cvx.MarketSimulator(
+        returns=daily("returns").assign(cash=0.0),
+        volumes=daily("volumes"),
+        costs=[costs()],
+        cash_key="cash",
+        min_history=pd.Timedelta(0),
+        base_location=Path(folder) / "cvxportfolio",
+    )
+    started = time.perf_counter()
+    result = simulator.backtest(policy, dates[0], dates[days], float(given["capital"]))
+    figures = _figures(started) | _pace(started, days)
+    weights = result.w_plus[tickers][:days]
+    gaps = []
+    for day in range(1, days, 10):  # one step from jaxstock's own holdings
+        grown = given["weights"][day - 1] * (1 + given["returns"][day - 1])
+        held = pd.Series(grown / (1 + given["gross"][day - 1]), tickers)
+        held["cash"] = 1 - held.sum()
+        orders = policy.execute(held * given["capital"], simulator.market_data, dates[day])[0]
+        after = (held + orders / given["capital"])[tickers]
+        gaps.append(np.abs(after - given["weights"][day]).max())
+    np.savez(Path(folder) / "cvxportfolio.npz", weights=weights, net=result.returns[:days])
+    figures["largest_weight_gap"] = float(f"{max(gaps):.2g}")
+    # The median leaves out the first day's compilation.
+    median = 1e3 * (result.policy_times + result.simulator_times).median()
+    return figures | {"median_ms_a_day": round(median, 2), "version": cvx.__version__}
+
+
+def jaxstock_optimised(folder):
+    """The policy in the simulator, timed apart from the estimates of risk and skill."""
+    import peer_portfolio
+    import scipy.signal  # noqa: F401  the estimate of skill would import it on the clock
+
+    market, scores = peer_portfolio.loaded(folder)
+    started = time.perf_counter()
+    policy, simulator = peer_portfolio.set_up(market, scores)
+    set_up = time.perf_counter() - started
+    started = time.perf_counter()
+    ledger, weights = simulator.run(policy)
+    figures = _pace(started, len(weights)) | _figures(started)
+    results = {"weights": weights, "net": ledger.net(policy.settings.cost_bps)}
+    results |= {"gross": ledger.gross, "traded": ledger.traded}
+    inputs = peer_portfolio.peer_inputs(policy, simulator)
+    np.savez(Path(folder) / "jaxstock.npz", **results, **inputs)
+    return figures | {"set_up_seconds": round(set_up, 2)}
+
+
+def jaxstock_backtest(folder):
+    from jaxstock import backtest
+
+    started = time.perf_counter()
+    metrics = backtest(Path(folder) / "scores.parquet", Path(folder) / "data").metrics
+    return _figures(started) | {"information_ratio": round(metrics["information_ratio"], 2)}
 
 
 def jaxstock_features(arrays, start, end, out):
@@ -158,6 +244,10 @@ def _figures(started):
         "peak_mb": _peak_mb(own),
         "workers_peak_mb": sum(map(_peak_mb, own.children(recursive=True))),
     }
+
+
+def _pace(started, days):
+    return {"ms_a_day": round(1e3 * (time.perf_counter() - started) / days, 3)}
 
 
 def _cpu_seconds():

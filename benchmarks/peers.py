@@ -10,13 +10,17 @@ from pathlib import Path
 
 import peer_environment
 from peer_features import features_vs_qlib
+from peer_portfolio import backtest_vs_cvxportfolio
 
-COMPARISONS = {"features_vs_qlib": features_vs_qlib}
+COMPARISONS = {
+    "features_vs_qlib": features_vs_qlib,
+    "backtest_vs_cvxportfolio": backtest_vs_cvxportfolio,
+}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True, help="the folder that holds csi300")
+    parser.add_argument("--data", type=Path, required=True, help="the folder of csi300 and sp500")
     parser.add_argument("--json", type=Path, help="a file for the results")
     parser.add_argument("--only", nargs="+", choices=COMPARISONS, default=list(COMPARISONS))
     parser.add_argument(
