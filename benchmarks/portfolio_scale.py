@@ -21,7 +21,7 @@ import jaxstock
 
 def skilful_scores(closes, ic=0.1, days=10):
     """A peek at the return of the coming days, in noise that lasts as long."""
-    logs = np.log(pd.DataFrame(closes))
+    logs = pd.DataFrame(np.log(closes))
     coming = (logs.shift(-days) - logs).rank(axis=1, pct=True).sub(0.5).fillna(0) * 12**0.5
     draws = np.random.default_rng(0).normal(size=logs.shape)
     noise = pd.DataFrame(draws).rolling(days, min_periods=1).sum() / days**0.5
@@ -34,7 +34,7 @@ def write_market(stocks, months, folder):
     simulation.bars.to_parquet(folder / "data" / "bars.parquet")
     simulation.sectors.to_csv(folder / "data" / "sectors.csv", index=False)
     closes = simulation.bars.pivot(index="date", columns="ticker", values="close")
-    scores = pd.DataFrame(skilful_scores(closes), closes.index, closes.columns)
+    scores = pd.DataFrame(skilful_scores(closes.to_numpy()), closes.index, closes.columns)
     scores.stack().dropna().reset_index(name="score").to_parquet(folder / "scores.parquet")
 
 

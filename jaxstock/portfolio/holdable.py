@@ -98,6 +98,7 @@ def in_lots(
         counts[bought[:enough]] -= cuts[:enough]
         spare += savings[:enough][-1]
     # What is left goes to the purchases that rounding has cut most, or has dropped as too small.
+    spare = min(spare, problem.max_traded - np.abs(counts) @ lots)
     added = np.maximum(np.ceil(least / lots) - counts, 1)
     short = ~closing & (wanted > counts) & (counts >= 0) & (counts + added <= most)
     for stock in _by((counts - wanted) / added, short):

@@ -89,3 +89,11 @@ def test_orders_are_whole_lots_that_the_cash_pays_for():
         cash = 1 - after.sum()
         assert cash > 0.002 - 1e-9 or orders.max() <= 0, seed
         assert cash < 0.002 + least + lots.max(), seed
+
+
+@pytest.mark.parametrize(("max_traded", "bought"), [(np.inf, 0.1), (0.09, 0)])
+def test_spare_cash_makes_a_small_purchase_whole_within_turnover(max_traded, bought):
+    problem = plain_problem(0, 2, 1.0)
+    problem = dataclasses.replace(problem, held=np.array([0.4, 0.48]), max_traded=max_traded)
+    orders = in_lots(problem, np.array([0.45, 0.51]), np.full(2, 0.025), 0.1, 0)
+    np.testing.assert_allclose(orders, [bought, 0])

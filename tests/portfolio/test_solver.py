@@ -81,6 +81,13 @@ def test_a_limit_gives_no_more_than_it_must(changes, expected):
     np.testing.assert_allclose(weights, expected, atol=0.015 if "max_variance" in changes else 1e-4)
 
 
+def test_turnover_gives_to_the_gross_limit():
+    short = {"held": np.array([1.2, -1.2, 0, 0]), "lowest": np.full(4, -2.0)}
+    neutral = {"benchmark": np.zeros(4), "floors": np.zeros(3), "ceilings": np.zeros(3)}
+    problem = four_stocks(**short, **neutral, highest=np.full(4, 2.0), max_gross=2, max_traded=0.1)
+    np.testing.assert_allclose(solve(problem).weights, [1, -1, 0, 0], atol=1e-6)
+
+
 def test_a_usual_day_takes_few_evaluations(evaluations):
     problems = [random_problem(seed, 400) for seed in range(20)]
     starts = [solve(next_day(problem)).prices for problem in problems]
