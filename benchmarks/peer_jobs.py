@@ -158,8 +158,9 @@ def cvxportfolio_backtest(folder, days, options):
         base_location=Path(folder) / "cvxportfolio",
     )
     started = time.perf_counter()
+    before = time.process_time()
     result = simulator.backtest(policy, dates[0], dates[days], float(given["capital"]))
-    figures = _figures(started) | _pace(started, days)
+    figures = _pace(started, before, days) | _figures(started)
     weights = result.w_plus[tickers][:days]
     gaps = []
     for day in range(1, days, 10):  # one step from jaxstock's own holdings
@@ -186,8 +187,9 @@ def jaxstock_optimised(folder):
     policy, simulator = peer_portfolio.set_up(market, scores)
     set_up = time.perf_counter() - started
     started = time.perf_counter()
+    before = time.process_time()
     ledger, weights = simulator.run(policy)
-    figures = _pace(started, len(weights)) | _figures(started)
+    figures = _pace(started, before, len(weights)) | _figures(started)
     results = {"weights": weights, "net": ledger.net(policy.settings.cost_bps)}
     results |= {"gross": ledger.gross, "traded": ledger.traded}
     inputs = peer_portfolio.peer_inputs(policy, simulator)
@@ -246,8 +248,12 @@ def _figures(started):
     }
 
 
-def _pace(started, days):
-    return {"ms_a_day": round(1e3 * (time.perf_counter() - started) / days, 3)}
+def _pace(started, cpu_before, days):
+    """CPU time is what other work on the machine disturbs least."""
+    return {
+        "ms_a_day": round(1e3 * (time.perf_counter() - started) / days, 3),
+        "cpu_ms_a_day": round(1e3 * (time.process_time() - cpu_before) / days, 3),
+    }
 
 
 def _cpu_seconds():

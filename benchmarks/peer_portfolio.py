@@ -55,11 +55,11 @@ def backtest_vs_cvxportfolio(data, python, scratch):
         options = {"folder": scratch, "days": days, "options": SOLVERS[solver]}
         return peer_jobs.run(python, peer_jobs.cvxportfolio_backtest, **options)
 
-    kept = ("median_ms_a_day", "largest_weight_gap")
+    kept = ("median_ms_a_day", "cpu_ms_a_day", "largest_weight_gap")
     trials = {solver: peer(solver, TRIAL_DAYS) for solver in SOLVERS}
     trials = {solver: {key: trial[key] for key in kept} for solver, trial in trials.items()}
     right = [solver for solver in trials if trials[solver]["largest_weight_gap"] < TOLERANCE]
-    solver = min(right or trials, key=lambda solver: trials[solver]["median_ms_a_day"])
+    solver = min(right or trials, key=lambda solver: trials[solver]["cpu_ms_a_day"])
     theirs = peer(solver, DAYS)
     other = np.load(scratch / "cvxportfolio.npz")
     gaps = {name: float(f"{np.abs(other[name] - own[name]).max():.2g}") for name in other}
@@ -69,6 +69,7 @@ def backtest_vs_cvxportfolio(data, python, scratch):
         "what": " ".join(__doc__.split()),
         "cores": peer_jobs.CORES,
         "speedup": round(1 / ratio, 1),
+        "cpu_speedup": round(theirs["cpu_ms_a_day"] / ours["cpu_ms_a_day"], 1),
         "speedup_with_set_up": round(theirs["ms_a_day"] / with_set_up, 1),
         "time_ratio": round(ratio, 4),
         "memory_ratio": round(ours["peak_mb"] / theirs["peak_mb"], 2),

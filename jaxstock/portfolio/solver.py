@@ -94,8 +94,8 @@ class _Point(NamedTuple):
     prices: Prices
     weights: ByStock
     curvature: ByStock  # of each stock's own objective, at its weight
-    value: float  # of the dual, which is least at the solution
-    excess: Prices  # minus its gradient
+    margins: ByStock  # what a little more than is held would gain, before costs
+    excess: Prices  # minus the dual's gradient
 
 
 def solve(problem: Problem, start: Prices | None = None) -> Solution:
@@ -249,13 +249,18 @@ class _Dual:
         bounds = np.minimum(np.maximum(levels, self.floors), self.ceilings)
         bounds = np.where(prices > 0, self.ceilings, np.where(prices < 0, self.floors, bounds))
         excess = levels - bounds - self.give * prices
-
-        risk = problem.aversion * (specific + implied @ implied) / 2
-        value = problem.gains @ weights - risk - problem.costs(weights).sum()
-        value -= prices @ (excess + self.give * prices / 2)
         if self.has_impact:
             curvature = curvature + 0.75 * problem.impact / np.sqrt(sizes + 1e-6)
-        return _Point(prices, weights, curvature, value, excess)
+        return _Point(prices, weights, curvature, margins, excess)
+
+    def value(self, point: _Point) -> float:
+        """It is least at the solution."""
+        problem = self.problem
+        prices, weights, _, _, excess = point
+        implied = prices[: self.factors] / self.aversion(prices)
+        variance = problem.specific @ (weights - problem.benchmark) ** 2 + implied @ implied
+        net = problem.gains @ weights - problem.costs(weights).sum()
+        return net - problem.aversion * variance / 2 - prices @ (excess + self.give * prices / 2)
 
     def _best(self, margins: ByStock, curvature: ByStock, toll: float) -> ByStock:
         """The weights at which trading further gains no more than it costs."""
@@ -275,10 +280,9 @@ class _Dual:
         under a logarithmic barrier of weight `damping`. With none, steps zigzag across the kinks.
         """
         problem = self.problem
-        prices, weights, curvature, _, _ = point
+        prices, weights, curvature, margins, _ = point
         orders = weights - problem.held
-        margins = problem.gains - prices[:_TURNOVER] @ self.linear
-        margins -= self.aversion(prices) * problem.specific * (weights - problem.benchmark)
+        margins = margins - self.aversion(prices) * problem.specific * orders
         if self.has_impact:
             margins -= 1.5 * problem.impact * np.sign(orders) * np.sqrt(np.abs(orders))
         buying = problem.buy_rate + prices[_TURNOVER]
@@ -321,9 +325,10 @@ class _Dual:
         length = 1.0
         for _ in range(_MAX_TRIALS):
             trial = self.at(point.prices + length * step)
-            rise = trial.value - point.value
-            # Near the end the fall is lost in rounding, but a convex function's slope still tells.
-            if rise < -1e-4 * length * slope or trial.excess @ step >= 0:
+            # It is convex, so its slope can show a fall, even one that is lost in rounding.
+            if trial.excess @ step >= 0:
+                break
+            if (rise := self.value(trial) - self.value(point)) < -1e-4 * length * slope:
                 break
             length *= np.clip(length * slope / (2 * (rise + length * slope) + 1e-300), 0.1, 0.5)
         return trial, length
