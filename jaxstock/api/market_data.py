@@ -128,10 +128,15 @@ def check_data(
                 market = join(market, table)
         except InputError as error:  # the other findings may well explain it
             problems.append(f"A study would stop here: {error}")
+    try:
+        market = loading.with_benchmark(market, data, None, None, reading)
+    except InputError as error:
+        problems.append(f"A study would stop here: {error}")
     findings = check_market(market, tickers, phases or PhaseSettings(), horizon)
     reader = TableReader(market, reading, sessions, table_settings or TableSettings())
     descriptions = [overview.describe_table(table, reader) for table in dated]
     given = {"sectors": sectors, "membership": membership, "news": news, "actions": actions}
+    given |= dict.fromkeys(("benchmark", "benchmark_weights"))
     notes = [*problems, *market.notes, *overview.unused_file_notes(data, dated, given, reading)]
     return findings | {
         "tables": Finding("\n".join(descriptions) or "There is no table known as of a date."),

@@ -197,6 +197,10 @@ def backtest(
     scorecard = Scorecard(books, phases, settings.data.horizon, setup.fills, factors)
     universe = market.universe(settings.members_only)
     assessment = assess(outlook, universe, scorecard, settings.portfolio, setup.validation_scores())
+    require(
+        len(assessment.managed.net),
+        f"{market.source} ends before any of the scores could be traded and valued.",
+    )
 
     covered = ~np.isnan(outlook.forecast_shares + outlook.scores)
     about = {

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxstock.errors import require
 from jaxstock.evaluation import managed
 from jaxstock.evaluation.metrics import information_coefficient
 from jaxstock.evaluation.scrutiny import is_too_good, weigh_doubts
@@ -50,11 +49,8 @@ def assess(
     """The outlook's market is the books'. `earlier` scores show skill, and are not traded."""
     market = outlook.market
     simulator = Simulator(market, outlook, scorecard.fills)
-    require(
-        len(simulator.days),
-        f"{market.source} ends before any of the scores could be traded and valued.",
-    )
-    manager = Manager(outlook, universe, portfolio, scorecard.horizon, simulator.days[0], earlier)
+    first_day = outlook.scored_days[0]
+    manager = Manager(outlook, universe, portfolio, scorecard.horizon, first_day, earlier)
     trial = managed.run_managed(manager, simulator, journalled=True)
     weights = trial.weights
     paper = paper_policies(simulator, universe)
@@ -73,14 +69,16 @@ def assess(
         "backtest": summarise_ledgers(ledgers, market, cost_levels(portfolio)),
         "net": {"cost_bps": portfolio.cost_bps, "charges": _charges(portfolio)} | net,
         **{name: trial.figures[name] for name in _HEADLINES},
-        MANAGED: managed.describe(manager, simulator, trial),
-        "drawdowns": managed.drawdowns(simulator, trial),
-        "capacity": managed.capacity(manager, simulator),
+        "capacity": [],
         "decay": _decay(outlook.scores, market, scorecard),
         "quantiles": _quantile_returns(outlook.scores[scorecard.days], scorecard.fill_returns),
         "sectors": _sector_exposure(weights, universe[simulator.days], market),
         "doubts": weigh_doubts(simulator, repeat, ledgers, portfolio.cost_bps),
     }
+    if len(simulator.days):  # a study's test may end before its first order is valued
+        figures[MANAGED] = managed.describe(manager, simulator, trial)
+        figures["drawdowns"] = managed.drawdowns(simulator, trial)
+        figures["capacity"] = managed.capacity(manager, simulator)
     years = len(simulator.days) / market.periods_per_year
     figures["too_good"] = not market.simulated and is_too_good(figures, years)
     return Assessment(figures, daily.set_axis(market.dates[scorecard.days]), ledgers, trial)

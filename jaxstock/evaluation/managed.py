@@ -134,6 +134,8 @@ def _describe_benchmark(manager: Manager, simulator: Simulator, gaps: Daily) -> 
     """`gaps` are its returns less those of its weights."""
     benchmark = manager.benchmark
     about = benchmark.about()
+    if (listed := simulator.market.index_weights) is not None and not manager.settings.is_neutral:
+        about["unlisted_days"] = np.isnan(listed[simulator.days]).all(1).sum()
     if benchmark.index_levels is not None:
         missing = np.isnan(benchmark.index_levels[simulator.days + simulator.fills.delay + 1])
         gap = active_figures(gaps, np.zeros(1), simulator.market.periods_per_year)

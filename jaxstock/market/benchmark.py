@@ -51,6 +51,7 @@ def with_index_weights(market: Market, table: Table) -> Market:
     """Each date lists the whole index at its close, and the weights then drift with prices."""
     tickers = parse_tickers(table)
     rows = parse_numbers(table, ["weight"]).assign(date=_dates(market, table), ticker=tickers)
+    blank = tickers[rows["weight"].isna()].unique()
     rows = rows.dropna().drop_duplicates()
     table.reject(~rows["weight"].between(0, np.inf, "left"), "weight", "is no weight of an index")
     table.reject(rows.duplicated(["date", "ticker"]), "ticker", "has two weights on that date")
@@ -73,9 +74,13 @@ def with_index_weights(market: Market, table: Table) -> Market:
     cells = known["day"].to_numpy(), known["stock"].to_numpy()
     units = np.full(market.close.shape, np.nan)
     units[cells[0]] = 0
-    units[cells] = np.nan_to_num(known["weight"].to_numpy() / market.close[cells])
+    # A stock whose bars start after its list joins at its first close.
+    prices = pd.DataFrame(market.close).bfill().to_numpy()[cells]
+    units[cells] = np.nan_to_num(known["weight"].to_numpy() / prices)
     weights = carried_forward(units) * np.nan_to_num(market.close)
     notes = [*market.notes, *table.notes]
+    if len(blank):
+        notes.append(caution(f"{table.name} has blank weights ({named(blank)}), which count as 0."))
     if lost := rows["weight"][rows["stock"].isna()].sum() / rows["weight"].sum():
         unknown = named(rows["ticker"][rows["stock"].isna()].unique())
         note = f"{lost:.1%} of the weights in {table.name} have no bars ({unknown})"

@@ -156,7 +156,8 @@ def with_benchmark(
         if (source := beside(data, layout.role) if given is None else given) is not None:
             # The columns that were named for the bars need not be here.
             header = set(map(plain, _first_header(source, layout.role, reading)))
-            named = {key: name for key, name in reading.named.items() if plain(name) in header}
+            named = {"ticker": "con_code"} if "concode" in header else {}  # Tushare's weights
+            named |= {key: name for key, name in reading.named.items() if plain(name) in header}
             own = dataclasses.replace(reading, columns=named)
             market = join(market, read_table(source, layout, own))
     return market

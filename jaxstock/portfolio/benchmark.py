@@ -54,13 +54,14 @@ def market_benchmark(market: Market, universe: Mask, first_day: int) -> Benchmar
     """Weights from a table, else by capitalisation, else equal; as needed from `first_day` on."""
     members = _members(market, universe)
     caps = pd.DataFrame(capitalisation(market)).where(members)
-    if market.index_weights is not None and not np.isnan(market.index_weights[first_day:]).all():
-        alive = books.blocks_of(market) != books.DELISTED
-        sizes, source = market.index_weights * alive, LISTED
-    elif caps[first_day:].count().sum() > members[first_day:].sum() / 2:
+    if caps[first_day:].count().sum() > members[first_day:].sum() / 2:
         sizes, source = caps.T.fillna(caps.median(axis=1)).T.to_numpy() * members, BY_CAPITALISATION
     else:
         sizes, source = np.where(universe, 1.0, 0), EQUAL
+    if market.index_weights is not None and not np.isnan(market.index_weights[first_day:]).all():
+        alive = books.blocks_of(market) != books.DELISTED
+        listed = market.index_weights * alive
+        sizes, source = np.where(np.isnan(listed), sizes, listed), LISTED  # from its first list on
     weights = _shares(np.where(np.nansum(sizes, 1, keepdims=True) > 0, sizes, universe))
     levels = market.index_levels
     if levels is None:

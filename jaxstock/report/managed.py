@@ -78,6 +78,11 @@ def warnings(metrics: Json) -> str:
             )
     if days := managed.get("benchmark", {}).get("missing_days"):
         found.append(f"The index has no level on {days:,} days, where its weights stand in.")
+    if days := managed.get("benchmark", {}).get("unlisted_days"):
+        found.append(
+            f"The table of the benchmark's weights has no list yet on {days:,} days, where "
+            "capitalisation or else equal weights stand in."
+        )
     return " ".join(caution(text) for text in found if text)
 
 
