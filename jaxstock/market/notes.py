@@ -40,7 +40,10 @@ def price_notes(market: Market) -> list[str]:
         "volume": market.has_volumes,
     }
     if absent := ", and no ".join(name for name, there in parts.items() if not there):
-        notes.append(f"The bars have no {absent}, so the features that need them are blank or use the closes.")
+        notes.append(
+            f"The bars have no {absent}, so the features that need them are blank or use the "
+            "closes."
+        )
     if len(market.dates) > 20 and market.periods_per_year < 150:
         notes.append(
             f"There are {market.periods_per_year:.0f} bars a year. The horizon and every window "
