@@ -1,7 +1,8 @@
 """Run folders of every released format must keep opening, and keep their forecasts.
 
 Never rewrite these folders: add one for a new format. Their reports are left out for size. Format
-3's `levyhyper` is an ensemble with ridge, on Alpha158 and a formula.
+3's `levyhyper` is an ensemble with ridge, on Alpha158 and a formula. So is format 4's, which
+also has an index as its benchmark, and an optimised portfolio.
 """
 
 from pathlib import Path
@@ -25,7 +26,7 @@ def assert_same(forecasts, saved):
 
 
 @both_tasks
-@pytest.mark.parametrize("version", [1, 2, 3])
+@pytest.mark.parametrize("version", [1, 2, 3, 4])
 def test_a_folder_gives_the_forecasts_that_it_was_saved_with(preset, version):
     run = jaxstock.load_run(HERE / f"format_{version}" / preset)
     assert_same(
@@ -34,11 +35,26 @@ def test_a_folder_gives_the_forecasts_that_it_was_saved_with(preset, version):
 
 
 @both_tasks
-@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("version", [2, 3, 4])
 def test_the_final_fit(preset, version):
     folder = HERE / f"format_{version}"
     run = jaxstock.load_run(folder / preset)
     assert_same(run.predict(MARKET), pd.read_parquet(folder / f"{preset}_newest.parquet"))
+
+
+def test_format_4_keeps_its_portfolios_returns_skill_and_benchmark(caplog):
+    folder = HERE / "format_4"
+    run = jaxstock.load_run(folder / "levyhyper")
+    [model] = jaxstock.compare([run]).metrics["models"]
+    assert model["managed"]["excess_return"] == pytest.approx(run.metrics["excess_return"], 0.02)
+    with pytest.raises(
+        jaxstock.InputError, match=f"on {run.metrics['managed']['skill']['days']:.0f} days"
+    ):
+        jaxstock.trade(run, MARKET, cash=1e5, benchmark=folder / "benchmark.csv")
+    assert "not the one that the run was tested against" not in caplog.text
+    orders = jaxstock.trade(run, MARKET, cash=1e5, overrides={"portfolio.ic": 0.5})
+    assert orders["weight_after"].max() == pytest.approx(0.4, abs=0.01)  # its own max_weight
+    assert "not the one that the run was tested against" in caplog.text
 
 
 def test_format_2_with_its_calibration_and_coverage():
