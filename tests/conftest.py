@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -56,6 +57,54 @@ def quiet_bars():
             "ticker": np.repeat([3 * chr(65 + stock) for stock in range(stocks)], days),
         }
         return pd.DataFrame(keys | {name: grid.ravel() for name, grid in columns.items()})
+
+    return make
+
+
+class Planted(NamedTuple):
+    """The wide tables are dates by tickers."""
+
+    bars: pd.DataFrame
+    sectors: pd.DataFrame
+    scores: pd.DataFrame
+    opens: pd.DataFrame
+    closes: pd.DataFrame
+    caps: pd.DataFrame
+
+
+@pytest.fixture(scope="session")
+def plant():
+    """Makes a market of four sectors, whose scores have that IC with the next specific return.
+
+    A day's volatility is 1% for the market, 0.6% for a sector, and 1.5% for a stock's own part.
+    """
+
+    def make(stocks=40, days=200, ic=0.15, persistence=0.9, drift=0.0, seed=0):
+        random, shape = np.random.default_rng(seed), (days, stocks)
+        dates = pd.bdate_range(end="2024-06-28", periods=days, name="date")
+        tickers = pd.Index([f"S{stock:03}" for stock in range(stocks)], name="ticker")
+        sector = np.arange(stocks) % 4
+        scores = random.normal(size=shape)
+        for day in range(1, days):
+            scores[day] = persistence * scores[day - 1] + (1 - persistence**2) ** 0.5 * scores[day]
+        own = ic * np.roll(scores, 1, 0) + (1 - ic**2) ** 0.5 * random.normal(size=shape)
+        returns = random.normal(0, 0.01, (days, 1)) + random.normal(0, 0.006, (days, 4))[:, sector]
+        returns += 0.015 * own + drift * (sector == 0)
+        close = random.uniform(20, 80, stocks) * (1 + returns).cumprod(0)
+        open_ = np.vstack([close[:1], close[:-1]]) * random.lognormal(0, 0.002, shape)
+        grids = {
+            "open": open_,
+            "high": np.maximum(open_, close) * 1.004,
+            "low": np.minimum(open_, close) / 1.004,
+            "close": close,
+            "volume": random.lognormal(14, 0.15, shape).round(),
+            "market_cap": close * random.lognormal(18, 0.4, stocks),
+        }
+        wide = {name: pd.DataFrame(grid, dates, tickers) for name, grid in grids.items()}
+        bars = pd.DataFrame({name: table.stack() for name, table in wide.items()}).reset_index()
+        sectors = pd.DataFrame({"ticker": tickers, "sector": [f"Sector {at}" for at in sector]})
+        scores = pd.DataFrame(scores, dates, tickers)
+        return Planted(bars, sectors, scores, wide["open"], wide["close"], wide["market_cap"])
 
     return make
 

@@ -8,6 +8,7 @@ import jaxstock
 PRICES = ["open", "high", "low", "close"]
 DAY = 30
 ONE = {
+    "portfolio.policy": "top",
     "backtest.long_only": 1,
     "backtest.long_short": 1,
     "portfolio.stocks": 1,
@@ -121,11 +122,11 @@ def test_each_label_names_the_costs_that_were_charged(quiet_bars):
     assert table["managed, net"].sum() < table["managed, 40 bp"].sum()
     net = table["managed, net"]
     sharpe = net.mean() / net.std() * np.sqrt(59 * 365.25 / 81)
-    assert (
-        f"40 bp a side, with market impact, the managed portfolio's Sharpe ratio is {sharpe:.2f}"
-        in result.page.verdict
-    )
-    assert result.page.tables["backtest"].rows[0][:2] == ["managed", "40 bp + market impact"]
+    excess = (net - table["benchmark"]).mean() * 59 * 365.25 / 81
+    assert result.page.verdict.startswith("At 40 bp a side, with market impact, the managed")
+    assert f" is {excess:+.1%} a year" in result.page.verdict
+    row = result.page.tables["backtest"].rows[0]
+    assert row[:2] == ["managed", "40 bp + market impact"] and f"{sharpe:.2f}" in row
 
 
 def test_the_verdict_says_when_it_rests_on_a_doubtful_move(quiet_bars):
@@ -142,9 +143,9 @@ def test_the_verdict_says_when_it_rests_on_a_doubtful_move(quiet_bars):
 def test_capacity_stops_where_the_portfolio_cannot_follow_its_scores(quiet_bars, random):
     bars = quiet_bars(stocks=20, days=120)
     scores = bars[["date", "ticker"]].assign(score=random.normal(size=len(bars)))
-    capacity = jaxstock.backtest(scores, bars, overrides={"portfolio.stocks": 8}).metrics[
-        "capacity"
-    ]
+    capacity = jaxstock.backtest(
+        scores, bars, overrides={"portfolio.policy": "top", "portfolio.stocks": 8}
+    ).metrics["capacity"]
     # An order may be 5% of a day's 50 million, which is a whole position of 20 million in all.
     assert capacity[-1]["capital"] == 1e7
 

@@ -118,7 +118,8 @@ def test_the_execution_lag_moves_the_return_and_the_fill(simulation, lag, fill, 
     wide = simulation.bars.pivot(index="date", columns="ticker").dropna(axis=1)[-60:]
     foresight = wide["adj_close"].shift(-lag - 2) / wide["adj_close"].shift(-lag)
     changes = {"data.horizon": 2, "data.label_lag": lag, "backtest.fill": fill}
-    changes |= {"backtest.long_only": 1, "portfolio.stocks": 1, "portfolio.buffer": 0}
+    changes |= {"backtest.long_only": 1, "portfolio.policy": "top"}
+    changes |= {"portfolio.stocks": 1, "portfolio.buffer": 0}
     result = jaxstock.backtest(foresight, simulation.bars, overrides=changes)
     assert result.metrics["ic"] == pytest.approx(1, abs=1e-5)
     assert f"execution lag of {lag}" in result.page.tables["ranking"].title
@@ -145,7 +146,7 @@ def test_results_show_as_short_tables_in_which_names_stay_text(run, scores, back
     for result in (Run(run.path), backtested[1], compared):
         assert f"<td>{run.metrics['icir']:.3f}</td>" in result._repr_html_()
         assert f"{run.metrics['residual_ic']:.3f}" in repr(result)
-        assert len(result._repr_html_()) < 3000 and len(repr(result).splitlines()) < 10
+        assert len(result._repr_html_()) < 3000 and len(repr(result).splitlines()) <= 10
     assert MARKUP not in compared._repr_html_() and "\x1b" not in repr(compared)
     assert MARKUP not in compared.charts["models"].data[0].y
 

@@ -14,6 +14,7 @@ from jaxstock import InputError
 from jaxstock.evaluation.comparison import Measured, paired_tests
 
 OLD = Path(__file__).parents[1] / "runs" / "format_2" / "levyhyper"
+TOP = {"portfolio.policy": "top"}
 NARROW = {"data.universe": "CSTop(Mean($amount, 20), 12)"}
 
 
@@ -75,8 +76,10 @@ def test_a_setting_that_an_older_config_lacks_is_no_difference(narrow, tmp_path)
 def test_backtests_are_compared_by_their_own_portfolios(blended, simulation, tmp_path):
     scores = scores_of(blended)
     later = scores[scores["date"] >= "2024-09"]
-    few = jaxstock.backtest(scores, simulation.bars, tmp_path, overrides={"portfolio.stocks": 3})
-    many = jaxstock.backtest(later, simulation.bars)
+    few = jaxstock.backtest(
+        scores, simulation.bars, tmp_path, overrides=TOP | {"portfolio.stocks": 3}
+    )
+    many = jaxstock.backtest(later, simulation.bars, overrides=TOP | {"portfolio.stocks": 20})
     returns = few.table.set_index("date").loc[many.table["date"], "managed, net"]
     expected = [np.prod(1 + returns), np.prod(1 + many.table["managed, net"])]
     for first in (tmp_path, few):
@@ -123,8 +126,8 @@ def test_a_table_of_scores_takes_a_universe(blended, narrow, simulation):
     holdings = dict.fromkeys(newest, 100)
     with pytest.raises(InputError, match=r"--config\.data\.universe"):
         jaxstock.trade(today, bars, holdings)
-    orders = jaxstock.trade(today, bars, holdings, overrides=NARROW)
-    pd.testing.assert_frame_equal(orders, jaxstock.trade(narrow, bars, holdings))
+    orders = jaxstock.trade(today, bars, holdings, overrides=NARROW | TOP)
+    pd.testing.assert_frame_equal(orders, jaxstock.trade(narrow, bars, holdings, overrides=TOP))
 
     with pytest.raises(InputError, match="for a table of scores data"):
         jaxstock.backtest(blended, bars, overrides=NARROW)

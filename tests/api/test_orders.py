@@ -6,7 +6,8 @@ import jaxstock
 from jaxstock import InputError
 from jaxstock.cli import main
 
-FEW = {"portfolio.stocks": 5}
+TOP = {"portfolio.policy": "top"}
+FEW = TOP | {"portfolio.stocks": 5}
 
 
 def test_orders_are_those_that_the_backtest_places(run, simulation):
@@ -20,7 +21,7 @@ def test_orders_are_those_that_the_backtest_places(run, simulation):
     market, scores = simulation.market(), run.predictions[["date", "ticker", "score"]]
     grid, rules = (
         read_scores(scores, market, jaxstock.Reading()).grids["score"],
-        {"stocks": 5, "shorts": 3, "stagger": 2, "cost_bps": 0, "impact": 0},
+        {"policy": "top", "stocks": 5, "shorts": 3, "stagger": 2, "cost_bps": 0, "impact": 0},
     )
     outlook = Outlook(market, grid)
     policy = Top(outlook, PortfolioSettings(**rules, capital=1e9))
@@ -62,6 +63,7 @@ def test_the_list_of_orders(run, simulation, tmp_path, capsys):
         f"--holdings={tmp_path / 'held.csv'}",
     ]
     settings = [
+        "--config.portfolio.policy=top",
         "--config.portfolio.lot=10",
         "--config.portfolio.stagger=1",
         "--config.portfolio.stocks=5",
@@ -128,9 +130,8 @@ def today(run):
 )
 def test_shorts_as_brokers_write_them(today, simulation, tmp_path, text):
     (tmp_path / "held.csv").write_text(text.format(worst := today["ticker"].iloc[0]))
-    orders = jaxstock.trade(today, simulation.bars, tmp_path / "held.csv", cash=1e7).set_index(
-        "ticker"
-    )
+    orders = jaxstock.trade(today, simulation.bars, tmp_path / "held.csv", cash=1e7, overrides=TOP)
+    orders = orders.set_index("ticker")
     assert orders.loc[worst, ["side", "shares", "shares_after"]].tolist() == ["buy", 1000, 0]
 
 

@@ -8,7 +8,7 @@ import jaxstock
 from jaxstock import InputError
 from jaxstock.cli import main
 
-FEW = {"portfolio.stocks": 5}
+FEW = {"portfolio.policy": "top", "portfolio.stocks": 5}
 
 
 @pytest.fixture(scope="module")
@@ -175,14 +175,20 @@ def test_a_run_and_a_file_of_its_scores_backtest_as_the_study_did(run, simulatio
     run.predictions.sample(frac=1, random_state=0).to_csv(
         tmp_path / "scores.csv", sep=";", date_format="%d.%m.%Y"
     )
-    for scores in (run.path, tmp_path / "scores.csv"):
-        metrics = jaxstock.backtest(
-            scores, simulation.bars, tmp_path / "out", sectors=simulation.sectors
-        ).metrics
+
+    def portfolios(scores, overrides=None):
+        given = {"sectors": simulation.sectors, "overrides": overrides}
+        metrics = jaxstock.backtest(scores, simulation.bars, tmp_path / "out", **given).metrics
         assert metrics["rank_ic"] == pytest.approx(run.metrics["rank_ic"])
-        pd.testing.assert_frame_equal(
-            *(pd.DataFrame(own["backtest"]) for own in (metrics, run.metrics)), rtol=1e-4
-        )
+        return pd.DataFrame(metrics["backtest"])
+
+    studied = pd.DataFrame(run.metrics["backtest"])
+    pd.testing.assert_frame_equal(portfolios(run.path), studied, rtol=1e-4)
+    # The file lacks the validation scores, from which the optimiser first learns of skill.
+    of_run, of_file = (portfolios(scores, FEW) for scores in (run.path, tmp_path / "scores.csv"))
+    pd.testing.assert_frame_equal(of_file, of_run, rtol=1e-4)
+    others = studied["portfolio"] != "managed"
+    pd.testing.assert_frame_equal(of_file[others], studied[others], rtol=1e-4)
 
 
 def test_decay_and_quantiles_of_a_known_signal(simulation):
@@ -213,7 +219,7 @@ def test_monthly_scores_are_held_until_the_next(simulation):
     months = pd.date_range("2024-01-31", "2024-10-31", freq="ME")  # some are Sundays
     scores = pd.DataFrame({"SIM0000": 2.0, "SIM0001": 1.0}, months)
     table = jaxstock.backtest(
-        scores, simulation.bars, overrides={"backtest.long_only": 1, "portfolio.stocks": 1}
+        scores, simulation.bars, overrides=FEW | {"backtest.long_only": 1, "portfolio.stocks": 1}
     ).table
     opens = simulation.bars.query("ticker == 'SIM0000'").set_index("date")["open"]
     assert len(table) > 200

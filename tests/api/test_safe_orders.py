@@ -18,6 +18,7 @@ TICKERS = [f"T{number:02}" for number in range(20)]
 PRICES = ["open", "high", "low", "close"]
 SCORES = pd.DataFrame({"date": DATES[-1], "ticker": TICKERS, "score": -np.arange(20.0)})
 TWO = {
+    "portfolio.policy": "top",
     "portfolio.stocks": 2,
     "portfolio.sizing": "equal",
     "portfolio.cost_bps": 0,
@@ -182,6 +183,7 @@ def test_no_account_is_overdrawn(bars, random):
         held = dict(zip([halted, *others], random.integers(1, 3000, 5), strict=True))
         cash = random.uniform(0, 1e5)
         rules = {
+            "portfolio.policy": "top",
             "portfolio.stocks": int(random.integers(1, 9)),
             "portfolio.lot": int(random.choice([1, 100])),
         }

@@ -226,7 +226,7 @@ def test_a_folders_tables_are_found_and_its_unused_files_named(tmp_path, bars_fi
     assert market.features["short_ratio"][400, 0] == 2022
     notes = "\n".join(market.notes)
     assert "fundamentals.csv is not used: no formula reads its fields ($price, $book_m)" in notes
-    assert "benchmark.csv is not used yet" in notes and "list.csv" in notes
+    assert "benchmark.csv" not in notes and "list.csv" in notes
     assert "income.csv is not used" not in notes
 
     text = jaxstock.check_data(tmp_path)["tables"].text

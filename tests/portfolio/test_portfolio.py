@@ -14,7 +14,9 @@ from jaxstock.portfolio.settings import PortfolioSettings
 from jaxstock.portfolio.simulator import Simulator
 from jaxstock.portfolio.top import Top
 
-PLAIN = PortfolioSettings(stocks=2, buffer=0, stagger=1, band=0, sizing="equal", borrow_bps=0)
+PLAIN = PortfolioSettings(
+    "top", stocks=2, buffer=0, stagger=1, band=0, sizing="equal", borrow_bps=0
+)
 NONE = np.zeros(6)
 
 
@@ -156,7 +158,7 @@ def test_shorts_pay_for_their_borrowing():
 def test_no_fill_depends_on_a_later_day(simulation, random):
     market, settings = (
         simulation.market(),
-        PortfolioSettings(stocks=5, shorts=5, stagger=3, capital=1e8, sector_neutral=True),
+        PortfolioSettings("top", stocks=5, shorts=5, stagger=3, capital=1e8, sector_neutral=True),
     )
     scores = np.where(market.traded, random.normal(size=market.close.shape), np.nan)
     whole = trade(Outlook(market, scores), Fills(), settings)[1]
@@ -167,5 +169,5 @@ def test_no_fill_depends_on_a_later_day(simulation, random):
 def test_a_halted_holding_keeps_its_place_and_its_money():
     held, halted = np.array([0.5, 0.4, 0, 0]), np.array([True, False, False, False])
     assert not plan_orders(
-        held, outlook([np.nan, 3, 2, 1]), PortfolioSettings(stocks=2), halted
+        held, outlook([np.nan, 3, 2, 1]), PortfolioSettings("top", stocks=2), halted
     ).any()

@@ -5,7 +5,7 @@ import pandas as pd
 import jaxstock
 
 ATTACK = "<img src=x onerror=alert(1)><a href='//x'>a</a>"
-CHARTS = "cumulative phase decay quantiles equity turnover sectors capacity"
+CHARTS = "excess cumulative phase decay quantiles equity turnover sectors capacity"
 NETWORK_CHARTS = "calibration coverage loss validation intensity gate"
 
 
@@ -37,6 +37,22 @@ def test_a_run_with_hostile_names(show, simulation, small, tmp_path):
     assert drawn(show(tmp_path / "compared" / "report.html")) == {"models", "cost"}
     jaxstock.backtest(run, bars, tmp_path / "traded", sectors=sectors)
     assert drawn(show(tmp_path / "traded" / "report.html")) == set(CHARTS.split())
+
+
+def test_the_first_screen_has_the_verdict_on_money_its_figures_and_its_chart(show, plant, tmp_path):
+    market = plant(stocks=100, ic=0.08)
+    metrics = jaxstock.backtest(market.scores, market.bars, tmp_path).metrics
+    page = show(tmp_path / "report.html", viewport={"width": 1366, "height": 768})
+    verdict, table = page.locator(".verdict"), page.locator("table").first
+    low, high = metrics["managed"]["excess_interval"]
+    first_sentence = verdict.inner_text().split(". ")[0]
+    assert f"{metrics['excess_return']:+.1%} a year" in first_sentence
+    assert f"{low:+.1%} to {high:+.1%}): reliably better" in first_sentence
+    for text in ("next open", "next close", f"{metrics['information_ratio']:.2f}"):
+        assert text in table.inner_text()
+    boxes = [part.bounding_box() for part in (verdict, table, page.locator("#excess-chart"))]
+    edges = [edge for box in boxes for edge in (box["y"], box["y"] + box["height"])]
+    assert edges == sorted(edges) and edges[-1] <= 768
 
 
 def test_a_volume_run_with_hostile_headlines(show, simulation, small_cgm, tmp_path):

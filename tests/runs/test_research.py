@@ -133,7 +133,9 @@ def test_a_backtest_needs_no_field_and_orders_need_every_members(data, protocol,
     assert "The ensemble&#39;s members" in (tmp_path / "report.html").read_text("utf-8")
     again = jaxstock.backtest(run, data["data"])
     assert again.metrics["rank_ic"] == pytest.approx(run.metrics["rank_ic"])
-    orders = jaxstock.trade(run, **data, cash=1e6, overrides={"portfolio.stocks": 5})
+    orders = jaxstock.trade(
+        run, **data, cash=1e6, overrides={"portfolio.policy": "top", "portfolio.stocks": 5}
+    )
     assert set(orders["ticker"]) == set(run.predict(**data)["ticker"][:5])
 
 
