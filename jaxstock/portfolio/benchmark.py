@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.market import books
-from jaxstock.market.market import QUARTER, Daily, Grid, Market, Mask, lagged
+from jaxstock.market.market import QUARTER, Daily, Grid, Market, Mask, carried_forward, lagged
 from jaxstock.portfolio.fills import Fills
 from jaxstock.portfolio.policy import ByStock
 from jaxstock.portfolio.replication import replicating_weights
@@ -57,7 +57,7 @@ def market_benchmark(market: Market, universe: Mask, first_day: int) -> Benchmar
     if caps[first_day:].count().sum() > members[first_day:].sum() / 2:
         sizes, source = caps.T.fillna(caps.median(axis=1)).T.to_numpy() * members, BY_CAPITALISATION
     else:
-        sizes, source = np.where(universe, 1.0, 0), EQUAL
+        sizes, source = _equal_sizes(market, universe), EQUAL
     if market.index_weights is not None and not np.isnan(market.index_weights[first_day:]).all():
         alive = books.blocks_of(market) != books.DELISTED
         listed = market.index_weights * alive
@@ -81,6 +81,12 @@ def weighted_returns(weights: Grid, closes: Grid, prices: Grid | None = None) ->
     """From the close before each day to its own, or to its other `prices`."""
     moves = (closes if prices is None else prices) / lagged(closes, 1) - 1
     return np.nansum(lagged(weights, 1) * moves, axis=1)
+
+
+def _equal_sizes(market: Market, universe: Mask) -> Grid:
+    """Nobody can buy at a misprint, so a weight drifts through one and gains nothing by it."""
+    real = np.where(books.blocks_of(market) == books.MISPRINTED, np.nan, market.close)
+    return np.where(universe, market.close / carried_forward(real), 0)
 
 
 def _members(market: Market, universe: Mask) -> Mask:

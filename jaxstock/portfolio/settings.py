@@ -41,7 +41,7 @@ class PortfolioSettings:
     lot: Count = 1
 
     ic: ShareBelowOne = 0.0
-    risk_aversion: Positive = 50.0
+    risk_aversion: Positive = 80.0
     neutral: bool = False
     max_weight: Share = 0.0
     max_active_weight: Share = 0.0

@@ -92,10 +92,11 @@ def test_leaving_absent_stocks_out_of_a_block_changes_no_score(setup, trained, r
 
 
 def test_members_that_differ_in_their_labels_share_their_features(simulation):
-    tasks = load_settings("ensemble").ranking_tasks(simulation.market())
+    same = {"data.extra_features": "price_volume"}
+    tasks = load_settings("ensemble", same).ranking_tasks(simulation.market())
     network, trees = tasks["levyhyper"], tasks["lightgbm"]
     assert trees.panel.features is network.panel.features
-    [alone] = load_settings("lightgbm").ranking_tasks(simulation.market()).values()
+    [alone] = load_settings("lightgbm", same).ranking_tasks(simulation.market()).values()
     np.testing.assert_array_equal(trees.panel.labels, alone.panel.labels)
     assert np.nanmax(np.abs(trees.panel.labels - network.panel.labels)) > 0.1
 
