@@ -1,4 +1,4 @@
-"""The ranking and backtest tables of docs/results.md. Finished studies are reused.
+"""The ranking table of docs/results.md. Finished studies are reused.
 
     python benchmarks/ranking_results.py --data PATH
 
@@ -48,39 +48,6 @@ def main():
     for market, metrics in studies.items():
         ranking_rows(market, "levyhyper", metrics)
         ranking_rows(market, "ensemble", ensembles[market])
-
-    header(
-        "Market",
-        "Portfolio",
-        "Return, 0 bp",
-        "Sharpe, 0 / 10 / 20 bp",
-        "Drawdown, 10 bp",
-        "Turnover",
-    )
-    for market in studies:
-        results = pd.DataFrame(studies[market]["backtest"])
-        for portfolio, costs in results.set_index("cost_bps").groupby("portfolio", sort=False):
-            shares = costs["annual_return"][0], costs["max_drawdown"][10], costs["turnover"][0]
-            gain, drawdown, turnover = (f"{share:.0%}" for share in shares)
-            sharpe = " / ".join(f"{value:.2f}" for value in costs["sharpe"])
-            row(market, portfolio, gain, sharpe, drawdown, turnover)
-
-    header("Market", "Capital", "Invested", "Sharpe")
-    for market, metrics in studies.items():
-        for figures in metrics["capacity"]:
-            row(
-                market,
-                f"{figures['capital']:,.0f}",
-                f"{figures['invested']:.0%}",
-                f"{figures['sharpe']:.2f}",
-            )
-
-    header("Market", "Doubtful moves", "Managed, 10 bp", "Without them")
-    for market, metrics in studies.items():
-        if doubts := metrics["doubts"]:
-            [managed] = [own for own in doubts["portfolios"] if own["portfolio"] == "managed"]
-            returns = (f"{managed[name]:.1%}" for name in ("annual_return", "without"))
-            row(market, str(doubts["count"]), *returns)
 
 
 if __name__ == "__main__":

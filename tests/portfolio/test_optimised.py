@@ -114,8 +114,9 @@ def test_no_order_passes_its_share_of_the_volume(planted):
 
 
 def test_a_neutral_portfolio_is_as_short_as_it_is_long_and_is_judged_against_cash(planted):
-    result = backtest(planted, neutral=True, max_weight=0.06)
-    orders = trade(planted, neutral=True, max_weight=0.06)
+    settings = {"neutral": True, "max_weight": 0.06, "risk_aversion": 50}
+    result = backtest(planted, **settings)
+    orders = trade(planted, **settings)
     for weights in (wide(planted, result.holdings), wide(planted, orders, "weight_after")):
         assert weights.sum(axis=1).abs().max() < SLACK
         assert weights.abs().sum(axis=1).between(0.5, 2).all()
