@@ -55,15 +55,24 @@ def policies(runs, data):
 
 
 def held_out(run, data):
+    """The phases that nothing was chosen on, also where fills are harder to doubt."""
     start = pd.Timestamp(run.manifest["phases"][-HELD_OUT_PHASES]["test"][0])
-    header("`india`, last three phases", "Excess return", "Information ratio")
-    for fill in ("next_close", "next_open"):
-        table = jaxstock.backtest(run, data, overrides={"backtest.fill": fill}).table
+    at_close = {"backtest.fill": "next_close"}
+    cases = {
+        "At the next open": {},
+        "At the next close": at_close,
+        "At the close after that": at_close | {"data.label_lag": 2},
+        "At the next close, in the 60 most traded stocks": at_close
+        | {"data.universe": "CSTop(Mean($amount, 60), 60)"},
+    }
+    header("Filled", "Excess return", "Information ratio")
+    for name, overrides in cases.items():
+        table = jaxstock.backtest(run.predictions, data, overrides=overrides).table
         late = table[table["date"] > start]
         a_year = len(late) / (late["date"].iloc[-1] - start).days * 365.25
-        returns = (late[name].to_numpy() for name in ("managed, net", "benchmark"))
+        returns = (late[column].to_numpy() for column in ("managed, net", "benchmark"))
         figures = active_figures(*returns, a_year)
-        row(fill, f"{figures['excess_return']:.1%}", f"{figures['information_ratio']:.2f}")
+        row(name, f"{figures['excess_return']:.1%}", f"{figures['information_ratio']:.2f}")
 
 
 def random_scores(runs, data):

@@ -8,8 +8,9 @@ import pytest
 
 import jaxstock
 from jaxstock.market.as_of.size import MARKET_CAP
+from jaxstock.market.books import MISPRINTED
 from jaxstock.market.loading import load_market
-from jaxstock.portfolio.benchmark import market_benchmark
+from jaxstock.portfolio.benchmark import market_benchmark, weighted_returns
 
 TOP = {"portfolio.policy": "top", "portfolio.stocks": 3}  # the quickest, and no matter here
 
@@ -122,3 +123,16 @@ def test_a_suspended_stock_stays_in_the_index(planted):
     caps.iloc[50:55, 0] = np.nan
     weights = pd.DataFrame(market_benchmark(market, market.traded, 0).weights)
     np.testing.assert_allclose(weights, shares(caps.ffill()), rtol=1e-5)
+
+
+def test_equal_weights_gain_nothing_by_a_misprint(planted):
+    market = load_market(planted.bars.drop(columns="market_cap"))
+    close = market.close.copy()
+    close[50, 0] /= 5
+    blocks = np.zeros(close.shape, np.int8)
+    blocks[50, 0] = MISPRINTED
+    growths = []
+    for own in (market, dataclasses.replace(market, close=close, blocks=blocks)):
+        weights = market_benchmark(own, own.traded, 0).weights
+        growths.append(np.prod(1 + weighted_returns(weights, own.close)))
+    assert growths[1] == pytest.approx(growths[0], rel=1e-3)  # buying at it would gain 25%
