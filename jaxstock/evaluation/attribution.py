@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from jaxstock.market.books import DELISTED, blocks_of
 from jaxstock.market.market import Market
 from jaxstock.portfolio.factor_model import OF_SECTORS, OF_STYLES
 from jaxstock.portfolio.risk_record import RiskRecord
@@ -62,6 +63,7 @@ class Journal:
         price = self.record.fills.prices(market)[cells] * market.quotes[cells] / market.close[cells]
         trades = self._keyed(day, stock).assign(side=np.where(weight > 0, "buy", "sell"))
         trades = trades.assign(weight=np.abs(weight), price=price, cost=cost)
+        trades["delisted"] = blocks_of(market)[cells] == DELISTED  # and so closed, without a trade
         return trades.assign(value=capital * trades["weight"]) if capital else trades
 
     def _keyed(self, day: np.ndarray, stock: np.ndarray) -> pd.DataFrame:

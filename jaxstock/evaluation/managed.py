@@ -18,11 +18,10 @@ from jaxstock.portfolio.manager import Manager
 from jaxstock.portfolio.optimised import Optimised
 from jaxstock.portfolio.policy import Policy
 from jaxstock.portfolio.risk_record import RiskRecord
-from jaxstock.portfolio.settings import USUAL_STOCKS, PortfolioSettings
+from jaxstock.portfolio.settings import INVESTED, USUAL_STOCKS, PortfolioSettings
 from jaxstock.portfolio.simulator import Ledger, Simulator
 
 _FOLLOWS_SCORES = 0.9  # of the mean rank of score that the portfolio holds without caps
-_INVESTED = 0.9
 
 
 class Trial(NamedTuple):
@@ -82,7 +81,7 @@ def describe(manager: Manager, simulator: Simulator, trial: Trial) -> dict[str, 
         "attribution": parts,
         "exposures": trial.journal.exposures(),
         "fills": _by_fill(manager, simulator, trial),
-        **_describe_optimiser(manager, simulator, trial.policy),
+        **_describe_optimiser(manager, simulator, trial),
     }
 
 
@@ -115,7 +114,7 @@ def capacity(manager: Manager, simulator: Simulator) -> list[dict[str, float]]:
         trial = run_managed(manager, simulator, dataclasses.replace(portfolio, capital=capital))
         invested = trial.weights.clip(0).sum(1).mean()
         exposures.append((trial.weights * ranks).sum())
-        if adapts and invested < _INVESTED and not portfolio.neutral:
+        if adapts and invested < INVESTED and not portfolio.neutral:
             break
         if not adapts and exposures[0] > 0 and exposures[-1] < _FOLLOWS_SCORES * exposures[0]:
             break
@@ -157,7 +156,8 @@ def _by_fill(manager: Manager, simulator: Simulator, trial: Trial) -> list[dict[
     return [{"fill": fill} | figures for fill, figures in rows.items()]
 
 
-def _describe_optimiser(manager: Manager, simulator: Simulator, policy: Policy) -> dict[str, Any]:
+def _describe_optimiser(manager: Manager, simulator: Simulator, trial: Trial) -> dict[str, Any]:
+    policy = trial.policy
     if not isinstance(policy, Optimised):
         return {}
     settings = manager.settings
@@ -184,4 +184,7 @@ def _describe_optimiser(manager: Manager, simulator: Simulator, policy: Policy) 
         {"setting": name, "days": count, "stated": bool(getattr(settings, name))}
         for name, count in policy.breaches.most_common()
     ]
-    return {"skill": skill, "breaches": breaches, "decisions": len(days)}
+    figures = {"skill": skill, "breaches": breaches, "decisions": len(days)}
+    if not settings.neutral:  # which holds only what has a score
+        figures |= {"coverage": manager.coverage(days), "invested": trial.weights.sum(1).mean()}
+    return figures

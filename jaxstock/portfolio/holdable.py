@@ -7,6 +7,7 @@ import dataclasses
 
 import numpy as np
 
+from jaxstock.portfolio.limits import max_sold
 from jaxstock.portfolio.policy import ByStock, Flags
 from jaxstock.portfolio.solver import Problem, Solution, solve, surpluses
 
@@ -87,6 +88,13 @@ def in_lots(
     counts[np.abs(counts) * lots < least] = 0
     closing = weights == 0
     counts[closing] = wanted[closing]
+    oversold = -counts.clip(max=0) @ lots - max_sold(problem)
+    if oversold > 1e-12:  # some of the sales that rounding has enlarged go back by a lot
+        fewer = (counts + 1) * (-(counts + 1) * lots >= least)
+        enlarged = _by(counts - wanted, (counts < wanted.clip(max=0)) & (fewer <= most))
+        savings = ((fewer - counts) * lots)[enlarged].cumsum()
+        trimmed = enlarged[: savings.searchsorted(oversold) + 1]
+        counts[trimmed] = fewer[trimmed]
 
     spare = problem.ceilings[0] - reserve - held.sum() - counts @ lots
     while spare < -1e-12 and (bought := _by(wanted - counts, (counts > 0) & ~closing)).size:

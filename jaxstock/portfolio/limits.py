@@ -84,7 +84,7 @@ class Limits(NamedTuple):
             ("max_active_weight", active.max(), self.overweight),
             ("max_active_weight", -active.min(), self.underweight),
             (sector, np.abs(tilts[OF_SECTORS]).max(initial=0), self.sector),
-            ("max_turnover", np.abs(weights - problem.held).sum(), problem.max_traded),
+            ("max_turnover", (problem.held - weights).clip(0).sum(), max_sold(problem)),
         ]
         others = [
             ("max_style", np.abs(tilts[OF_STYLES]).max(), self.style),
@@ -97,8 +97,14 @@ class Limits(NamedTuple):
         return sorted(passed)
 
 
+def max_sold(problem: Problem) -> float:
+    """What `max_traded` leaves for sales, however much of the cash the purchases then spend."""
+    return (problem.max_traded - problem.ceilings[0] + problem.held.sum()) / 2
+
+
 def stated_limits(settings: PortfolioSettings) -> str:
     """With the capital and the lot, which limit orders too."""
     values = {name: getattr(settings, name) for name in (*LIMITS, "min_order", "capital")}
+    values["capital"] = round(settings.capital)
     values["lot"] = settings.lot * (settings.lot > 1)
     return ", ".join(f"portfolio.{name}={value:,.10g}" for name, value in values.items() if value)

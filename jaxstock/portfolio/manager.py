@@ -65,6 +65,11 @@ class Manager:
             self._skills[fills] = skill.measured_skill(*known, fills)
         return self._skills[fills][day - self._start]
 
+    def coverage(self, days: np.ndarray) -> float:
+        """The share of the universe that has a score on those days."""
+        universe = self.universe[days]
+        return (universe & ~np.isnan(self.outlook.scores[days])).sum() / max(universe.sum(), 1)
+
     def policy(
         self,
         settings: PortfolioSettings,

@@ -23,6 +23,8 @@ Gains = Callable[[int], tuple[ByStock, float]]
 _ROUND_TRIP = 2  # what is traded has to be traded back
 _LOTS_A_POSITION = 3
 _ORDERS_A_POSITION = 2
+_CHEAP = 0.25  # the share of the stocks, cheapest lots first, that a small account must afford
+_ROOM = 1.25  # what caps on positions should add up to, since whole lots fall short of them
 _NEUTRAL_GROSS = 1.98  # each side is the equity, less some room for costs and lots
 
 
@@ -103,14 +105,19 @@ class Optimised:
         return prices * self.settings.lot / (self.settings.capital or np.inf)
 
     def _names(self, lots: ByStock) -> int:
-        """How many of these stocks may be held. A small capital allows only so many."""
+        """How many of these stocks may be held. A small capital allows only so many.
+
+        Positions of several lots round well. A stated count or cap may call for smaller ones.
+        """
         settings = self.settings
-        names = settings.stocks or len(lots)
-        if settings.capital:
-            least = settings.min_order / settings.capital
-            position = max(_LOTS_A_POSITION * np.median(lots), _ORDERS_A_POSITION * least)
-            names = min(names, max(int(1 / position), 1))
-        return int(min(names, len(lots)))
+        if not settings.capital:
+            return min(settings.stocks or len(lots), len(lots))
+        least = settings.min_order / settings.capital
+        position = max(_LOTS_A_POSITION * np.quantile(lots, _CHEAP), _ORDERS_A_POSITION * least)
+        cap = min(settings.max_weight or 1, settings.max_active_weight or 1)
+        names = settings.stocks or max(int(1 / position), int(_ROOM / cap))
+        possible = np.sort(np.maximum(lots, least)) * np.arange(1, len(lots) + 1) <= 1
+        return max(min(names, int(possible.sum())), 1)
 
     def _problem(
         self,
@@ -127,7 +134,8 @@ class Optimised:
         benchmark = self.record.benchmark.weights[day]
         budget = 0.0 if settings.neutral else 1.0
         lowest, highest = limits.positions(benchmark, wanted)
-        barred = ~wanted | ((lots > highest) & (held == 0))
+        largest_lot = np.minimum(highest, np.maximum(1 / limits.names, 2 * benchmark))
+        barred = ~wanted | ((lots > largest_lot) & (held == 0))
         lowest, highest = np.where(barred, 0, lowest), np.where(barred, 0, highest)
         # Investing cash is no turnover.
         max_traded = 2 * limits.turnover + abs(held.sum() - budget)

@@ -12,6 +12,7 @@ from jaxstock.settings import Amount, Count, Positive, Share, ShareBelowOne, Who
 
 MANAGED = "managed"
 USUAL_STOCKS = 20
+INVESTED = 0.9  # of the capital, for a portfolio to count as fully invested
 
 # The settings that only one policy reads.
 OF_POLICY = {

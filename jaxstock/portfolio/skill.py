@@ -85,7 +85,7 @@ def measured_skill(signals: Signals, volatility: Grid, market: Market, fills: Fi
     """
     scored = (signals[:, 0] != 0).any(1)
     if not scored.any():  # equal scores rank nothing
-        return [Skill(0.0, 0.0, _HOLDING_DAYS, 0.0, 0.0)] * len(signals)
+        return [Skill(0.0, 0.0, _HOLDING_DAYS, 0.0, len(signals))] * len(signals)
     term = float(np.median(np.diff(np.flatnonzero(scored)[:3]))) if scored.sum() > 1 else 1.0
     holding_days = max(_HOLDING_DAYS * term**0.5, term)
     latest = np.maximum.accumulate(np.where(scored, np.arange(len(scored)), 0))

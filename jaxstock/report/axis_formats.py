@@ -42,8 +42,9 @@ def _format(axis: Any, values: pd.Series) -> dict[str, Any]:
     if kind == "string":
         return {"type": "category"}
     # Without a format of its own, a tooltip rounds as the ticks do.
-    if percent := re.search(r"\.(\d+)%$", axis.tickformat or ""):
-        return {"hoverformat": f".{int(percent[1]) + 2}%"}
+    if percent := re.search(r"\.(\d+)(~?)%$", axis.tickformat or ""):
+        drops_zeros = bool(percent[2])  # so its ticks show fewer digits than it allows
+        return {"hoverformat": f".{int(percent[1]) + 2 * (not drops_zeros)}%"}
     if kind == "integer":
         # Left to itself, a short axis has ticks between the whole numbers.
         is_short = values.max() - values.min() <= _MAX_COUNTED_TICKS

@@ -82,6 +82,9 @@ def verdict(metrics: Json) -> str:
     for flag, form in _RESERVATIONS.items():
         if names := [model["name"] for model in metrics["models"] if model[flag]]:
             sentences.append(caution(form.format(", ".join(names))))
+    owned = filter(None, (model.get("own_managed") for model in metrics["models"]))
+    if lag := max(map(managed.index_lag, owned), default=0):
+        sentences.append(managed.lag_text(lag))
     return " ".join(sentences)
 
 

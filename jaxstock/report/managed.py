@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from jaxstock.errors import caution
 from jaxstock.portfolio import benchmark
-from jaxstock.portfolio.live import OTHER_WAYS
-from jaxstock.portfolio.settings import MANAGED
+from jaxstock.portfolio.live import OTHER_WAYS, PARTIAL, PARTIAL_ADVICE, advice_on
+from jaxstock.portfolio.settings import INVESTED, MANAGED
 from jaxstock.portfolio.skill import LEAST_DAYS
 from jaxstock.report import tables
 from jaxstock.report.tables import Json, TextTable, figure_table, number
@@ -47,35 +47,56 @@ def verdict(metrics: Json) -> str:
     )
     if not (bounds := managed["excess_interval"]):
         return f"{claim}: unproven, on so few days."
-    finding = "too good to be true" if metrics.get("too_good") else finding_of(bounds)
+    lag = index_lag(managed)
+    finding = "too good to be true" if metrics.get("too_good") else finding_of(bounds, lag)
     sentences = [f"{claim} (95% interval {bounds[0]:+.1%} to {bounds[1]:+.1%}): {finding}."]
     for other in managed["fills"][1:]:
-        if other["excess_interval"] and finding_of(other["excess_interval"]) != finding_of(bounds):
+        own = other["excess_interval"] and finding_of(other["excess_interval"], lag)
+        if own and own != finding_of(bounds, lag):
             sentences.append(
                 f"With orders {tables.filled(metrics | other)} it is "
-                f"{other['excess_return']:+.1%}: {finding_of(other['excess_interval'])}."
+                f"{other['excess_return']:+.1%}: {own}."
             )
-    if (lag := managed["benchmark"].get("lag") or 0) > _DIVIDENDS:
-        sentences.append(
-            f"The index lags its own stocks by {lag:.1%} a year, as a price index does by their "
-            "dividends, and that flatters the portfolio."
-        )
+    if lag:
+        sentences.append(f"{lag_text(lag)} It counts as better only by what is left without that.")
     return " ".join(sentences)
 
 
-def finding_of(bounds: list[float]) -> str:
-    return "reliably better" if bounds[0] > 0 else "reliably worse" if bounds[1] < 0 else "unproven"
+def index_lag(managed: Json) -> float:
+    """What the benchmark's own stocks earn beyond it in a year, if that looks like dividends."""
+    lag = managed["benchmark"].get("lag") or 0
+    return lag if lag > _DIVIDENDS else 0
+
+
+def lag_text(lag: float) -> str:
+    return (
+        f"The index lags its own stocks by {lag:.1%} a year, as a price index does by their "
+        "dividends, and that flatters the portfolio."
+    )
+
+
+def finding_of(bounds: list[float], lag: float = 0) -> str:
+    if bounds[0] > lag:
+        return "reliably better"
+    return "reliably worse" if bounds[1] < 0 else "unproven"
 
 
 def warnings(metrics: Json) -> str:
     managed = metrics.get(MANAGED) or {}
     found = [_skill_warning(managed["skill"])] if "skill" in managed else []
     for breach in managed.get("breaches", ()):
-        if breach["stated"] and breach["days"] > _OFTEN * managed["decisions"]:
+        if breach["days"] > (_OFTEN if breach["stated"] else 0.5) * managed["decisions"]:
+            default = "" if breach["stated"] else "The default of "
             found.append(
-                f"portfolio.{breach['setting']} could not be kept on {breach['days']:,} of "
-                f"{managed['decisions']:,} days."
+                f"{default}portfolio.{breach['setting']} could not be kept on {breach['days']:,} "
+                f"of {managed['decisions']:,} days."
             )
+    if (coverage := managed.get("coverage", 1)) < PARTIAL:
+        found.append(f"Only {coverage:.0%} of the universe has a score. {PARTIAL_ADVICE}")
+    if (invested := managed.get("invested", 1)) < INVESTED:
+        found.append(
+            f"Whole lots, volume or the limits left {1 - invested:.0%} of the capital in cash."
+        )
     if days := managed.get("benchmark", {}).get("missing_days"):
         found.append(f"The index has no level on {days:,} days, where its weights stand in.")
     if days := managed.get("benchmark", {}).get("unlisted_days"):
@@ -89,7 +110,9 @@ def warnings(metrics: Json) -> str:
 def _skill_warning(skill: Json) -> str:
     if skill["shown"] >= 0.5:
         return ""
+    advice = advice_on(skill["t_statistic"] or 0)
     if skill["days"] < LEAST_DAYS:
+        advice = OTHER_WAYS
         cause = f"The scores have outcomes on only {skill['days']:.0f} days, too few to show skill"
     elif skill["shown"]:
         cause = (
@@ -97,7 +120,7 @@ def _skill_warning(skill: Json) -> str:
         )
     else:
         cause = "The scores never showed skill out of sample"
-    return f"{cause}, so the optimiser made no bet and kept to its benchmark. {OTHER_WAYS}"
+    return f"{cause}, so the optimiser made no bet and kept to its benchmark. {advice}"
 
 
 def benchmark_name(about: Mapping) -> str:
@@ -116,11 +139,12 @@ def benchmark_text(about: Mapping) -> str:
 
 def key_table(metrics: Json) -> TextTable:
     rows = [
-        with_interval(row) | {"orders": tables.filled(metrics | row)}
+        with_interval(row)
+        | {"filled at": tables.filled(metrics | row).removeprefix("filled at the ")}
         for row in metrics[MANAGED]["fills"]
     ]
     title = "The managed portfolio against its benchmark, a year and after costs"
-    return figure_table(title, rows, ["orders", *KEYS])
+    return figure_table(title, rows, ["filled at", *KEYS])
 
 
 def with_interval(figures: Json) -> Json:

@@ -20,7 +20,7 @@ _TURNOVER_DAYS = 20
 def ledger_charts(metrics: Json, ledgers: Mapping[str, Ledger]) -> Charts:
     halves = {name: ledger.traded / 2 for name, ledger in ledgers.items() if name != UNIVERSE}
     smooth = pd.DataFrame(halves, ledgers[MANAGED].dates)[1:].rolling(_TURNOVER_DAYS, 1).mean()
-    turnover = axes("", "Turnover a period", tickformat=".0%", rangemode="tozero")
+    turnover = axes("", "Turnover a period", tickformat=".2~%", rangemode="tozero")
     draw(turnover, smooth.astype(np.float32))
     return {"equity": _equity_chart(metrics, ledgers), "turnover": turnover}
 
@@ -28,13 +28,13 @@ def ledger_charts(metrics: Json, ledgers: Mapping[str, Ledger]) -> Charts:
 def excess_chart(returns: pd.DataFrame) -> go.Figure:
     """The sum of the periods' excess returns, whose slope is the figure in the verdict."""
     excess = (returns[NET] - returns[BENCHMARK]).cumsum().set_axis(returns["date"])
-    figure = axes("", "Cumulative excess return", tickformat=".0%", zeroline=True)
+    figure = axes("", "Cumulative excess return", tickformat=".2~%", zeroline=True)
     return draw(figure, excess.to_frame("excess return")).update_layout(height=260)
 
 
 def sector_chart(rows: list[Json]) -> go.Figure:
     shares = pd.DataFrame(rows).set_index("sector").rename(as_text)
-    figure = axes("", "Mean share of equity", tickformat=".0%").update_xaxes(type="category")
+    figure = axes("", "Mean share of equity", tickformat=".2~%").update_xaxes(type="category")
     return draw(figure, shares, (BLUE, GREY), bars=True)
 
 
@@ -73,5 +73,5 @@ def _equity_chart(metrics: Json, ledgers: Mapping[str, Ledger]) -> go.Figure:
     menu = {"type": "buttons", "buttons": buttons, "active": list(returns).index(shown)}
     place = {"direction": "right", "x": 0, "xanchor": "left", "y": 0, "pad": {"t": 45}}
     figure.update_yaxes(title="Value of 1 invested", type="log", tickformat="~g", row=1)
-    figure.update_yaxes(title="Drawdown", tickformat=".0%", row=2)
+    figure.update_yaxes(title="Drawdown", tickformat=".2~%", row=2)
     return figure.update_layout(height=560, updatemenus=[menu | place])

@@ -68,7 +68,7 @@ def _risk_charts(risk: Json) -> Charts:
     phases = pd.DataFrame(risk["phases"]).set_index("phase")
     beyond = {f"below {name}": phases[f"below_{name}"] for name in ("q01", "q05")}
     beyond |= {f"above {name}": 1 - phases[f"below_{name}"] for name in ("q95", "q99")}
-    coverage = axes("Phase", "Share of returns beyond", tickformat=".0%", rangemode="tozero")
+    coverage = axes("Phase", "Share of returns beyond", tickformat=".2~%", rangemode="tozero")
     draw(coverage, pd.DataFrame(beyond), (ORANGE, BLUE, GREEN, GREY))
     for level in (0.01, 0.05):
         coverage.add_hline(level, line=GUIDE["line"])
@@ -93,7 +93,7 @@ def _network_charts(internals: dict[str, Any]) -> Charts:
     if "intensity" in internals:
         means = internals["intensity"].rolling(_SMOOTHING_DAYS, min_periods=1).mean()
         names = {"jumped": "that jumped the next day", "intensity": "mean intensity"}
-        figure = axes("", "Share of stocks", tickformat=".0%", rangemode="tozero")
+        figure = axes("", "Share of stocks", tickformat=".2~%", rangemode="tozero")
         charts["intensity"] = draw(figure, means[list(names)].rename(columns=names), (GREY, BLUE))
     return charts
 

@@ -136,3 +136,10 @@ def test_equal_weights_gain_nothing_by_a_misprint(planted):
         weights = market_benchmark(own, own.traded, 0).weights
         growths.append(np.prod(1 + weighted_returns(weights, own.close)))
     assert growths[1] == pytest.approx(growths[0], rel=1e-3)  # buying at it would gain 25%
+
+
+def test_an_indexs_missing_dividends_make_no_portfolio_reliably_better(planted):
+    levels = planted.caps.sum(axis=1) * 0.9998 ** np.arange(len(planted.caps))
+    result = jaxstock.backtest(-planted.scores[-60:], planted.bars, benchmark=as_index(levels))
+    assert result.metrics["managed"]["excess_interval"][0] > 0
+    assert "): unproven. The index lags" in result.page.verdict

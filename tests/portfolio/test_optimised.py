@@ -178,3 +178,40 @@ def test_no_account_is_overdrawn_and_no_halted_stock_is_ordered(planted, random)
         assert (orders["shares_after"] >= 0).all() and halted not in set(orders["ticker"])
         partial = orders[orders["shares_after"] != 0]
         assert (partial["shares"] % lot == 0).all() and partial["value"].min() >= 1000
+
+
+def test_a_small_account_gets_the_count_and_the_cap_that_it_states(planted):
+    small = {"cash": 60_000, "lot": 100}
+    assert len(trade(planted, **small)) < 8
+    assert len(trade(planted, **small, stocks=10)) >= 9
+    orders = trade(planted, **small, max_weight=0.12)
+    assert orders["weight_after"].max() <= 0.12 + SLACK and orders["weight_after"].sum() > 0.85
+
+
+def test_idle_cash_does_not_widen_the_limit_on_turnover(planted):
+    holdings = dict.fromkeys(planted.closes.columns[:25], 800)
+    orders = trade(planted, holdings, cash=30_000, lot=100, max_turnover=0.05)
+    sold = orders["value"][orders["side"] == "sell"].sum() / orders.attrs["capital"]
+    assert 0.03 < sold <= 0.05 + SLACK
+
+
+def test_a_list_of_the_best_stocks_is_not_traded_against_itself(planted):
+    best = planted.scores.where(planted.scores.rank(axis=1, ascending=False) <= 10)
+    with pytest.raises(InputError, match=r"Only 25% of the universe has a score.*policy=top"):
+        jaxstock.trade(best, planted.bars, cash=CAPITAL, overrides=settings())
+    result = jaxstock.backtest(best[-DAYS:], planted.bars, overrides=settings())
+    assert "Only 25% of the universe has a score" in result.page.verdict
+
+
+def test_a_neutral_portfolios_volatility_is_its_tracking_error(planted):
+    risk = trade(planted, neutral=True).attrs["risk"]["after"]
+    assert risk["volatility"] == pytest.approx(risk["tracking_error"])
+
+
+def test_a_stock_that_stops_just_before_the_data_ends_is_not_sold(planted):
+    last = planted.closes.index[-8]
+    stock = planted.caps.loc[last].idxmax()
+    bars = planted.bars[(planted.bars["ticker"] != stock) | (planted.bars["date"] <= last)]
+    result = jaxstock.backtest(planted.scores[-DAYS:], bars)
+    assert result.trades.query("ticker == @stock")["date"].max() <= last
+    assert result.holdings.query("ticker == @stock")["date"].max() > last
