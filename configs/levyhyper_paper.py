@@ -9,4 +9,5 @@ def get_config():
     config.phases.final = True
     config.backtest.fill = "same_close"
     config.risk.calibrate = True
+    config.risk.earnings = True
     return config

@@ -5,16 +5,18 @@ from typing import Any
 
 __version__ = "0.6.0"
 _NAMES = {
+    "api.accounts": "Account open_account",
     "api.features": "compute_features",
     "api.market_data": "check_data convert_data download read_bars",
+    "api.monitor": "monitor",
     "api.orders": "trade",
     "api.results": "backtest compare",
     "api.run": "Run",
-    "api.studies": "load_run sweep train",
+    "api.studies": "load_run sweep train update",
     "config.loading": "ensemble_config load_config",
     "io.options": "Reading",
     "market.simulator": "simulate",
-    "errors": "InputError TrainingError",
+    "errors": "InputError NoNewData TrainingError",
     "models.forecaster": "Encoded Estimator Forecast Forecaster",
     "models.ranker": "Ranker RankingEstimator",
     "training.hosts": "join_hosts",

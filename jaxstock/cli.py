@@ -2,17 +2,22 @@
 
 import argparse
 import sys
-from collections.abc import Sequence
-from typing import NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
 
 import jaxstock
-from jaxstock import commands
-from jaxstock.errors import InputError, TrainingError, printable, require
+from jaxstock.commands import data as data_commands
+from jaxstock.commands import evening, research
+from jaxstock.errors import InputError, NoNewData, TrainingError, printable, require
+from jaxstock.outcome import Outcome, Status, as_json
 from jaxstock.report.notes import printing_notes
 
 _OVERRIDE = "--config."
 _DATA_HELP = "a file of bars, or a folder of such files and maybe sectors.*, actions.* and others"
 _TABLES_HELP = "a table known as of a date, such as fundamentals, or a folder of them; repeatable"
+_SCORES_HELP = "a run folder, or a file of date, ticker and score"
+_VOLUME_HELP = "a run that forecasts volume (default: a trailing mean)"
+_JSON_HELP = "print the result as one JSON object"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -21,17 +26,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if rest and not options.takes_settings:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
 
+    notes: list[str] = []
     try:
-        with printing_notes(at_once=options.takes_long):
+        with printing_notes(at_once=options.takes_long) as notes:
             options.overrides = _overrides(rest)
-            options.command(options)
-    except (InputError, OSError, TrainingError, MemoryError) as error:
-        print(f"jaxstock: {printable(str(error)) or 'the memory ran out.'}", file=sys.stderr)
-        return 1 if isinstance(error, TrainingError) else 2
+            outcome = options.command(options) or Outcome({})
+    except NoNewData as error:
+        outcome = _failure(str(error), Status.NO_NEW_DATA)
+    except TrainingError as error:
+        outcome = _failure(str(error), Status.DIVERGED)
+    except (InputError, OSError, MemoryError) as error:
+        outcome = _failure(str(error) or "the memory ran out.", Status.ERROR)
     except KeyboardInterrupt:
-        print("jaxstock: stopped. The same command goes on from what is finished.", file=sys.stderr)
-        return 130
-    return 0
+        message = "stopped. The same command goes on from what is finished."
+        outcome = _failure(message, Status.STOPPED)
+    if options.json:
+        print(as_json(outcome, notes))
+    return int(outcome.status)
+
+
+def _failure(message: str, status: Status) -> Outcome:
+    print(f"jaxstock: {printable(message)}", file=sys.stderr)
+    return Outcome({"message": message}, status)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -42,10 +58,12 @@ class _Parser(argparse.ArgumentParser):
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="jaxstock", description=jaxstock.__doc__)
     parser.add_argument("--version", action="version", version=jaxstock.__version__)
-    parser.set_defaults(takes_long=False)
+    parser.set_defaults(takes_long=False, json=False)
     top = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    train = _command(top, "train", "run a walk-forward study", setting="train.seeds=5")
+    train = _command(
+        top, "train", research.train, "run a walk-forward study", setting="train.seeds=5"
+    )
     train.add_argument(
         "--config",
         default="levyhyper",
@@ -54,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--data", help=f"{_DATA_HELP} (default: a simulated market)")
     train.add_argument("--out", help="the run folder (default: a new one under runs/)")
 
-    predict = _command(top, "predict", "forecast one day with a trained run")
+    predict = _command(top, "predict", evening.predict, "forecast one day with a trained run")
     predict.add_argument("run", metavar="RUN", help="a run folder")
     predict.add_argument("--data", help=_DATA_HELP)
     predict.add_argument(
@@ -63,7 +81,11 @@ def _parser() -> argparse.ArgumentParser:
     predict.add_argument("--out", help="a .csv or .parquet file for all the scores")
 
     sweep = _command(
-        top, "sweep", "tune, study and compare several models", setting="train.seeds=5"
+        top,
+        "sweep",
+        research.sweep,
+        "tune, study and compare several models",
+        setting="train.seeds=5",
     )
     sweep.add_argument(
         "--config",
@@ -77,7 +99,11 @@ def _parser() -> argparse.ArgumentParser:
     sweep.add_argument("--only", nargs="+", metavar="NAME", help="the models to run (default: all)")
 
     compare = _command(
-        top, "compare", "compare models on their common days and stocks", setting="data.horizon=1"
+        top,
+        "compare",
+        research.compare,
+        "compare models on their common days and stocks",
+        setting="data.horizon=1",
     )
     compare.add_argument(
         "runs",
@@ -95,26 +121,45 @@ def _parser() -> argparse.ArgumentParser:
     backtest = _command(
         top,
         "backtest",
+        research.backtest,
         "measure and trade a run's scores, or your own",
         setting="portfolio.capital=1e8",
     )
     backtest.add_argument("--out", help="a folder for the report")
+    backtest.add_argument(
+        "--live", action="store_true", help="trade the run's logged forecasts, and not its tests"
+    )
 
     trade = _command(
         top,
         "trade",
+        evening.trade,
         "list the orders for today's scores; it sends nothing",
         setting="portfolio.stocks=30",
     )
     trade.add_argument(
-        "--holdings", metavar="FILE", help="a table of ticker and shares (default: none)"
+        "scores", metavar="RUN|SCORES|ACCOUNT", help=f"{_SCORES_HELP}; or an account's folder"
     )
-    trade.add_argument("--cash", type=float, help="besides the holdings, in the prices' currency")
+    _add_holdings(trade)
     trade.add_argument("--out", help="a .csv or .parquet file for the orders")
+    trade.add_argument(
+        "--confirm", action="store_true", help="list the orders although they are unusual"
+    )
+
+    update = _command(top, "update", evening.update, "refit a run on newer data")
+    monitor = _command(
+        top, "monitor", evening.monitor, "set a run's live forecasts against their outcomes"
+    )
+    monitor.add_argument("--out", help="a folder for the report")
+    for command in (update, monitor):
+        command.add_argument("run", metavar="RUN", help="a run folder")
+        command.add_argument("--data", required=True, help=_DATA_HELP)
+    _add_account_commands(top.add_parser("account", help="keep a portfolio's settings and books"))
 
     features = _command(
         top,
         "features",
+        data_commands.features,
         "compute a set of features, or your own formulas",
         setting="tables.lag_days=90",
     )
@@ -128,7 +173,7 @@ def _parser() -> argparse.ArgumentParser:
     features.add_argument("--start", help="the first date, as YYYY-MM-DD (default: the data's)")
     features.add_argument("--end", help="the last date, or month as YYYY-MM (default: the data's)")
 
-    for command in (train, sweep):
+    for command in (train, sweep, update):
         command.set_defaults(takes_long=True)
         command.add_argument(
             "--cores",
@@ -136,43 +181,86 @@ def _parser() -> argparse.ArgumentParser:
             metavar="N",
             help="fits to train at once on the CPU (default: one for each core)",
         )
+    for command in (train, sweep):
         hosts = command.add_argument_group("for several processes that share the folder")
         hosts.add_argument("--slurm", action="store_true", help="join the other tasks of srun")
         hosts.add_argument("--coordinator", metavar="HOST:PORT", help="process 0's address")
         hosts.add_argument("--processes", type=int, metavar="N", help="how many there are")
         hosts.add_argument("--process-id", type=int, metavar="I", help="this one's number, from 0")
+    backtest.add_argument("scores", metavar="RUN|SCORES", help=_SCORES_HELP)
     for command in (backtest, trade):
-        command.add_argument(
-            "scores", metavar="RUN|SCORES", help="a run folder, or a file of date, ticker and score"
-        )
         command.add_argument("--data", help=_DATA_HELP)
-        command.add_argument(
-            "--volume", metavar="RUN", help="a run that forecasts volume (default: a trailing mean)"
-        )
-    for command in (train, predict, trade):
+        command.add_argument("--volume", metavar="RUN", help=_VOLUME_HELP)
+    for command in (predict, trade, update, monitor):
+        command.add_argument("--json", action="store_true", help=_JSON_HELP)
+    for command in (train, predict, trade, update, monitor):
         command.add_argument("--model", metavar="FILE.py:CLASS", help="your own model")
-    for command in (train, predict, sweep, backtest, trade, features):
+    for command in (train, predict, sweep, backtest, trade, update, monitor, features):
         command.add_argument("--tables", action="append", metavar="PATH", help=_TABLES_HELP)
     _add_data_commands(top.add_parser("data", help="check, convert or download data"))
     return parser
 
 
+def _add_account_commands(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(name: str, function: Any, summary: str, setting: str = "") -> argparse.ArgumentParser:
+        command = _command(group, name, function, summary, setting)
+        command.add_argument("account", metavar="ACCOUNT", help="the account's folder")
+        command.add_argument("--data", required=True, help=_DATA_HELP)
+        command.add_argument("--tables", action="append", metavar="PATH", help=_TABLES_HELP)
+        command.add_argument("--json", action="store_true", help=_JSON_HELP)
+        return command
+
+    setting = "portfolio.stocks=30"
+    new = add("open", evening.open_account, "state its scores, settings and holdings", setting)
+    new.add_argument("scores", metavar="RUN|SCORES", help=_SCORES_HELP)
+    _add_holdings(new)
+    fills = add("fills", evening.book_fills, "book what was filled")
+    fills.add_argument("fills", metavar="FILE", help="date, ticker, side, shares, price and fees")
+    fills.add_argument(
+        "--replace", action="store_true", help="in place of the fills that its days have already"
+    )
+    add("show", evening.show_account, "list its holdings and its ledger")
+    _add_holdings(add("restate", evening.restate, "take the broker's holdings or cash"))
+    change = add("set", evening.set_account, "change its scores, settings or benchmark", setting)
+    change.add_argument("--scores", metavar="RUN|SCORES", help=_SCORES_HELP)
+    for command in (new, change):
+        command.add_argument("--volume", metavar="RUN", help=_VOLUME_HELP)
+        for name, content in (("", "date and close"), ("-weights", "date, ticker and weight")):
+            summary = f"the index's {content} (default: any in the data's folder)"
+            command.add_argument(f"--benchmark{name}", metavar="FILE", help=summary)
+
+
+def _add_holdings(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--holdings", metavar="FILE", help="a table of ticker and shares")
+    command.add_argument("--cash", type=float, help="besides the holdings, in the prices' currency")
+
+
 def _add_data_commands(parser: argparse.ArgumentParser) -> None:
     data = parser.add_subparsers(required=True, metavar="COMMAND")
     check = _command(
-        data, "check", "say what to know before trusting a study", setting="phases.test_months=4"
+        data,
+        "check",
+        data_commands.check,
+        "say what to know before trusting a study",
+        setting="phases.test_months=4",
     )
     check.add_argument("data", metavar="PATH", help=_DATA_HELP)
     check.add_argument("--tables", action="append", metavar="PATH", help=_TABLES_HELP)
     check.add_argument("--all", action="store_true", help="list every case, not the first few")
 
-    convert = _command(data, "convert", "write bars in the clean form")
+    convert = _command(data, "convert", data_commands.convert, "write bars in the clean form")
     convert.add_argument("data", metavar="PATH", help="a file of bars, or a folder of such files")
     convert.add_argument("--out", required=True, metavar="FILE.parquet")
     convert.add_argument("--features", default="", metavar="A,B", help="other columns to keep")
 
     download = _command(
-        data, "download", "fetch or update daily bars from Yahoo Finance", reads=False
+        data,
+        "download",
+        data_commands.download,
+        "fetch or update daily bars from Yahoo Finance",
+        reads=False,
     )
     download.add_argument(
         "tickers", nargs="*", metavar="TICKER", help="default: all that the folder holds"
@@ -186,6 +274,7 @@ def _add_data_commands(parser: argparse.ArgumentParser) -> None:
 def _command(
     parent: argparse._SubParsersAction,
     name: str,
+    function: Callable[[argparse.Namespace], Any],
     summary: str,
     setting: str = "",
     reads: bool = True,
@@ -196,7 +285,7 @@ def _command(
     parser = parent.add_parser(
         name, help=summary, description=summary, epilog=epilog, allow_abbrev=False
     )
-    parser.set_defaults(command=getattr(commands, name), takes_settings=bool(setting))
+    parser.set_defaults(command=function, takes_settings=bool(setting))
     if reads:
         group = parser.add_argument_group("for files that do not explain themselves")
         group.add_argument(

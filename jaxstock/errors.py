@@ -17,6 +17,10 @@ class InputError(ValueError):
         return printable(super().__str__())
 
 
+class NoNewData(InputError):
+    """The data has no later session than the one that was dealt with already."""
+
+
 class TrainingError(RuntimeError):
     """Training diverged, so there are no scores."""
 

@@ -1,4 +1,4 @@
-"""The folder that a backtest or a comparison writes."""
+"""The folder that a backtest, a comparison or a monitor writes."""
 
 import contextlib
 from collections.abc import Sequence
@@ -23,6 +23,7 @@ class ResultKind(NamedTuple):
 
 BACKTEST = ResultKind("backtest", (RETURNS, SCORED_OUTCOMES, *_POSITIONS))
 COMPARISON = ResultKind("comparison", ("models.csv",))
+MONITOR = ResultKind("monitor", ("live_figures.csv",))
 
 
 def claim_folder(out: str | Path | None, kind: ResultKind) -> Path | None:

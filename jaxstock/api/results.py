@@ -148,6 +148,7 @@ def backtest(
     data: Source | None = None,
     out: str | Path | None = None,
     *,
+    live: bool = False,
     volume: FinishedRun | str | Path | None = None,
     sectors: Source | None = None,
     membership: Source | None = None,
@@ -165,6 +166,8 @@ def backtest(
             date is the last close that it has seen.
         data: The bars, as a file, a folder or a DataFrame. A simulated run needs none.
         out: A folder for `report.html`, `metrics.json`, `returns.csv`, the holdings and the trades.
+        live: Whether to trade the forecasts that a run has logged since its study, in place of its
+            tests. These then only show its skill.
         volume: A run that forecasts volume, to cap the orders by in place of the 20-day ADV.
         sectors: A table of `ticker` and `sector`.
         membership: A table of `ticker`, `start` and `end`.
@@ -187,7 +190,11 @@ def backtest(
     run, settings, market = setup
     if run and "outcomes" in run.folder.manifest.tables:
         _require_same_market(run, market)
-    read = setup.read(run.predictions if run else scores, reading)
+    if live:
+        require(
+            run and len(run.log.dates), "--live needs a run that `predict` or `trade` has used."
+        )
+    read = setup.read((run.live if live else run.predictions) if run else scores, reading)
     outlook = setup.outlook(read, None if volume is None else open_volume_run(volume).predictions)
     books = books_of(market, outlook.scored_days[0])
     outlook = dataclasses.replace(outlook, market=books)
@@ -196,7 +203,8 @@ def backtest(
     factors = common_factors(market)
     scorecard = Scorecard(books, phases, settings.data.horizon, setup.fills, factors)
     universe = market.universe(settings.members_only)
-    assessment = assess(outlook, universe, scorecard, settings.portfolio, setup.validation_scores())
+    earlier = setup.scores_so_far() if live else setup.validation_scores()
+    assessment = assess(outlook, universe, scorecard, settings.portfolio, earlier)
     require(
         len(assessment.managed.net),
         f"{market.source} ends before any of the scores could be traded and valued.",

@@ -1,4 +1,4 @@
-"""Training one model or a sweep of them, and opening what they leave."""
+"""Training one model or a sweep of them, refitting, and opening what they leave."""
 
 import contextlib
 import functools
@@ -16,10 +16,13 @@ from jaxstock.errors import require_choice
 from jaxstock.io.folders import Source
 from jaxstock.io.options import Reading
 from jaxstock.market.as_of.catalogue import Tables
+from jaxstock.market.notes import with_recent_warnings
 from jaxstock.report.progress import training_progress
 from jaxstock.runs.folder import RunFolder
 from jaxstock.runs.identity import study_identity
 from jaxstock.runs.inputs import Inputs, plan_study
+from jaxstock.runs.refit import Refit, refit
+from jaxstock.runs.run import FinishedRun
 from jaxstock.runs.study import Results, Study
 from jaxstock.runs.sweep import Sweep
 from jaxstock.tasks.ranking.prepared import Dataset
@@ -143,6 +146,49 @@ def sweep(
             say(f"{entry.name}: the study")
             runs.append(Run(_run_study(study_of(settings), folder / entry.name, progress, told)))
     return runs
+
+
+def update(
+    run: FinishedRun | str | Path,
+    data: Source,
+    *,
+    sectors: Source | None = None,
+    membership: Source | None = None,
+    news: Source | None = None,
+    actions: Source | None = None,
+    tables: Tables | None = None,
+    reading: Reading | None = None,
+    model: OwnModel | None = None,
+    progress: bool = True,
+) -> Refit:
+    """Fits a run's models again on newer data, for use from its last day on. Earlier ones stay.
+
+    Args:
+        run: A finished run, or its folder.
+        data: The bars, with their history. This and the next five are as for `train`.
+        sectors: A table of `ticker` and `sector`.
+        membership: A table of `ticker`, `start` and `end`.
+        news: A table of `timestamp`, `ticker` and `headline`.
+        actions: A table of splits, dividends and delistings.
+        tables: Tables known as of a date.
+        reading: What the files leave ambiguous.
+        model: Your own model's class, if the run was trained with one.
+        progress: Whether to show progress on standard error.
+
+    Returns:
+        The refit's `phase`, `date` and `train` window, and the history that was `restated`.
+
+    Raises:
+        NoNewData: If the run has been fitted to these bars already.
+    """
+    run = run if isinstance(run, FinishedRun) else FinishedRun(run, model)
+    settings = run.training_settings()
+    inputs = Inputs(data, sectors, membership, news, reading, actions, tables)
+    market = inputs.market(settings, measured=False)
+    for note in with_recent_warnings(market, run.lookback).notes:
+        log.warning(note)
+    with training_progress(progress) as on_progress:
+        return refit(run, settings, market, on_progress)
 
 
 def load_run(path: str | Path, model: OwnModel | None = None) -> Run:

@@ -15,6 +15,7 @@ from jaxstock.features.risk_panel import RISK_LOOKBACK
 from jaxstock.features.settings import DataSettings, days_read
 from jaxstock.features.volume.features import CONTEXT_LOOKBACK
 from jaxstock.features.volume.slots import VolumeSettings
+from jaxstock.market.as_of.catalogue import DAYS_TO_EARNINGS
 from jaxstock.market.as_of.settings import TableSettings
 from jaxstock.market.market import Market
 from jaxstock.market.news import NewsSettings
@@ -177,11 +178,16 @@ class RankingSettings(Settings):
         found = [part for data in members for part in (data.formulas, data.neutral_factors)]
         return [*found, *filter(None, [self.data.condition])]
 
+    @property
+    def optional_fields(self) -> list[str]:
+        of_risk = [DAYS_TO_EARNINGS] * (self.risk.enabled and self.risk.earnings)
+        return list(dict.fromkeys([*super().optional_fields, *of_risk]))
+
     def for_given_scores(self) -> "RankingSettings":
         """Scores that are made already need the universe, and no field of a feature or a label."""
         blank = dict.fromkeys(("features", "extra_features", "own_features", "neutral_to"), "")
         data = dataclasses.replace(self.data, **blank)  # type: ignore[arg-type]
-        return dataclasses.replace(self, data=data)
+        return dataclasses.replace(self, data=data, risk=RiskSettings())
 
     def ranking_tasks(self, market: Market, datasets: Datasets = Dataset) -> dict[str, RankingTask]:
         shared = functools.cache(datasets)

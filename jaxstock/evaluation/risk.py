@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from jaxstock.market.as_of.catalogue import DAYS_TO_EARNINGS
 from jaxstock.market.market import Grid, Market, forward_returns, lagged
 from jaxstock.models.risk.jump_diffusion import QUANTILES
 
@@ -50,6 +51,14 @@ def assess_risk(
     rows["jumped"] = moves[day, stock] > rows["phase"].map(thresholds)
     if rows.empty:
         return {}
+    around_earnings = {}
+    if (waits := market.features.get(DAYS_TO_EARNINGS)) is not None:
+        wait = waits[phases.index][day, stock]
+        exposed = rows[(wait > 0) & (wait <= horizon)]
+        breached = {
+            f"below_{name}": (exposed["actual"] < exposed[name]).mean() for name in QUANTILES
+        }
+        around_earnings = {"earnings": {"rows": len(exposed)} | breached}
     by_phase = [
         {"phase": phase, "threshold": thresholds[phase]} | _figures(own)
         for phase, own in rows.groupby("phase")
@@ -61,6 +70,7 @@ def assess_risk(
     return pd.DataFrame(by_phase).drop(columns="phase").mean().to_dict() | {
         "phases": by_phase,
         "calibration": calibration.to_dict("records"),
+        **around_earnings,
     }
 
 

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from scipy import special
 
 Interval = tuple[float, float] | None
-_Z_95 = 1.959964
+Z_95 = 1.959964
 
 
 def bootstrap_interval(values: Float[np.ndarray, " phase"], draws: int = 1000) -> Interval:
@@ -30,7 +30,7 @@ def newey_west_interval(values: Float[np.ndarray, " day"], lags: int) -> Interva
     """For daily values whose labels overlap: autocovariances count with Bartlett's weights."""
     if len(values) <= 2 * lags:
         return None
-    margin = _Z_95 * newey_west_error(values, lags)
+    margin = Z_95 * newey_west_error(values, lags)
     return float(values.mean() - margin), float(values.mean() + margin)
 
 

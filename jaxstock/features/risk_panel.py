@@ -11,6 +11,7 @@ from jaxstock.features.padding import pad_stocks, padded_floats
 from jaxstock.features.panel import stacked
 from jaxstock.features.scaling import Scaling, fit_scaling, jump_threshold
 from jaxstock.features.sets import risk
+from jaxstock.market.as_of.catalogue import DAYS_TO_EARNINGS
 from jaxstock.market.market import Market, Mask
 
 RISK_LOOKBACK = cast(int, parse_features("risk").lookback)  # the same at every horizon
@@ -30,8 +31,14 @@ class RiskFitted(NamedTuple):
     jump_threshold: Float[np.ndarray, ""]
 
 
-def build_risk_panel(market: Market, universe: Mask, horizon: int) -> RiskPanel:
-    features = parse_features(f"{risk.formulas(horizon)}\nscale = _scale")
+def build_risk_panel(
+    market: Market, universe: Mask, horizon: int, earnings: bool = False
+) -> RiskPanel:
+    """With `earnings`, it reads their dates if the market has them."""
+    texts = [risk.formulas(horizon)]
+    if earnings and DAYS_TO_EARNINGS in market.features:
+        texts.append(risk.earnings_formulas(horizon))
+    features = parse_features("\n".join([*texts, "scale = _scale"]))
     grids = compute_grids(features, market, universe)
     bounded = (np.where(np.abs(grid) < 1e4, grid, np.nan) for grid in grids)
     count = len(features) - 1

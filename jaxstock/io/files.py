@@ -8,9 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import filelock
 import pandas as pd
 
 from jaxstock.errors import InputError
+
+LOCK = ".lock"
 
 _FORMULA_START = r"^([=+\-@\t\r])"
 
@@ -41,6 +44,14 @@ def drafting(path: Path) -> Iterator[Path]:
         raise WriteError(f"{path} could not be written: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def locked(folder: Path) -> contextlib.AbstractContextManager:
+    """Holds the folder for this process. The system frees it if the process is killed."""
+    try:
+        return filelock.FileLock(folder / LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder} is in use by another process.") from None
 
 
 def flush(draft: Path) -> None:

@@ -20,15 +20,18 @@ Source: TypeAlias = str | Path | pd.DataFrame | Mapping[str, pd.DataFrame]
 TABLES_FOLDER = "tables"  # nothing in it is bars
 _TABLES = (
     *("bars", "sectors", "membership", "news", "actions", "benchmark", "earnings"),
-    *("benchmark_weights", "holdings", "scores", "orders"),
+    *("benchmark_weights", "holdings", "scores", "orders", "fills"),
 )
 # Data in a form that is not read. Such a file is named in a note, where others are just ignored.
 _UNREAD = (
     *(".zip", ".xz", ".7z", ".rar", ".json", ".feather", ".h5", ".pkl", ".dta"),
     *(".jsonl", ".arrow", ".hdf5", ".pickle", ".sas7bdat", ".xlsb", ".dat", ".prn", ".asc"),
 )
-# What a backtest or a comparison writes into a folder, which may hold the user's files too.
-_RESULTS = ("returns.csv", "models.csv", "trades.parquet", "scored_outcomes.parquet")
+# What a command with a report writes into a folder, which may hold the user's files too.
+_RESULTS = (
+    *("returns.csv", "models.csv", "live_figures.csv"),
+    *("trades.parquet", "scored_outcomes.parquet"),
+)
 # Such a table may quote a price, and is no bars for that.
 _TABLE_TITLE = re.compile(r"(?i)fundamental|valuation|daily_basic")
 _YEAR = r"(19|20)\d\d"
@@ -136,7 +139,9 @@ def _has_fields_only(path: Path, reading: Reading, may_quote: bool = False) -> b
 
 
 def _is_study(folder: Path) -> bool:
-    """A run's folder, or a sweep's record of its trials. Nothing else can be in either."""
+    """A run's folder, an account's, or a sweep's record of its trials. They hold no bars."""
+    if {"format_version", "benchmark_kind"} <= set(_json_beside(folder, "account.json")):
+        return True
     if folder.name == "trials":
         return all(path.suffix == ".json" for path in folder.iterdir())
     return {"format_version", "phases"} <= set(_json_beside(folder, "manifest.json"))

@@ -61,8 +61,11 @@ class Market:
     repairs: pd.DataFrame = dataclasses.field(default_factory=_empty("factor", "repair"))
     retractions: pd.DataFrame = dataclasses.field(default_factory=_empty("factor"))
     doubts: pd.DataFrame = dataclasses.field(default_factory=_empty("return", "doubt"))
-    # The old shares for each new one, and what `volume` was multiplied by for that.
-    splits: pd.DataFrame = dataclasses.field(default_factory=_empty("factor", "in_volume"))
+    # The old shares for each new one, what `volume` was multiplied by for that, and whether the
+    # data or the actions call it a split.
+    splits: pd.DataFrame = dataclasses.field(
+        default_factory=_empty("factor", "in_volume", "declared")
+    )
     # The return, dated on the first day without the company.
     delistings: pd.DataFrame = dataclasses.field(default_factory=_empty("value"))
     # Those of stocks that have a bar on the last day, dated as they were given.

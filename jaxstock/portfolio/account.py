@@ -22,14 +22,14 @@ _RECENT_PRICE = 5
 _OTHER_PRICE = 1.2  # times the recent range. A split of 5:4 is beyond it
 
 
-class Account(NamedTuple):
+class Valuation(NamedTuple):
     shares: Float[np.ndarray, " stock"]  # negative if short
     capital: float
 
 
 def value_account(
     holdings: Holdings, market: Market, cash: float | None, capital: float
-) -> Account:
+) -> Valuation:
     """The capital is that of the holdings and the cash, unless it is given."""
     positions = _without_gone(holdings.positions, market)
     require_real_prices(market, positions["stock"].unique())
@@ -47,7 +47,7 @@ def value_account(
         f"There is nothing to invest: with {money:,.2f} in cash, the account is worth "
         f"{capital:,.2f}.",
     )
-    return Account(shares, capital)
+    return Valuation(shares, capital)
 
 
 def _money(holdings: Holdings, cash: float | None, capital: float) -> float:

@@ -10,7 +10,7 @@ from jaxstock.errors import caution, require
 from jaxstock.io.tickers import named
 from jaxstock.market.completeness import repeated_bars
 from jaxstock.market.market import Grid, Market
-from jaxstock.portfolio.account import Account
+from jaxstock.portfolio.account import Valuation
 from jaxstock.portfolio.live import LiveManager
 from jaxstock.portfolio.outlook import Outlook, first_known
 from jaxstock.portfolio.policy import Access, ByStock, Flags, affordable, order_charges
@@ -29,7 +29,7 @@ _NORMAL_SHORTFALL = 2.063  # standard deviations: the mean of a normal's worst 5
 
 
 def write_orders(
-    live: LiveManager, risk: dict[str, Grid], account: Account, universe: Flags
+    live: LiveManager, risk: dict[str, Grid], account: Valuation, universe: Flags
 ) -> pd.DataFrame:
     """The simulator's step after the newest close, in lots. Sales come first, then by value."""
     outlook = live.manager.outlook

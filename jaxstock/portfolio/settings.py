@@ -1,8 +1,8 @@
 """The settings of the managed portfolio."""
 
 import dataclasses
-from collections.abc import Collection
-from typing import Annotated, Literal
+from collections.abc import Collection, Mapping
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -91,6 +91,13 @@ class PortfolioSettings:
             "topk_dropout ignores sectors, so portfolio.sector_neutral needs "
             "--config.portfolio.policy=top or optimised.",
         )
+
+
+def carried_to(policy: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the `settings` that still apply under that policy: all, if it is their own."""
+    own = {"stocks", *(name for names in OF_POLICY.values() for name in names)}
+    is_same = policy == settings["policy"]
+    return {name: value for name, value in settings.items() if is_same or name not in own}
 
 
 def require_tradable(market: Market, settings: PortfolioSettings) -> None:

@@ -12,7 +12,7 @@ from jaxstock.io.folders import table_of
 
 
 def check_destination(
-    path: Path, marks: Set[str], inputs: Mapping[str, str | None] | None = None
+    path: Path, marks: Set[str], inputs: Mapping[str, str | Path | None] | None = None
 ) -> None:
     """Only an unedited output with the columns `marks` may be replaced.
 

@@ -11,8 +11,8 @@ from jaxstock.errors import CAUTION, printable
 
 
 @contextlib.contextmanager
-def printing_notes(at_once: bool) -> Iterator[None]:
-    """Prints what is logged below the command's result, also if the command fails.
+def printing_notes(at_once: bool) -> Iterator[list[str]]:
+    """Prints what is logged below the command's result, also if the command fails, and gives it.
 
     A long command tells its notes `at_once`, and repeats the warnings at its end.
     """
@@ -21,7 +21,7 @@ def printing_notes(at_once: bool) -> Iterator[None]:
     logger.addHandler(notes)
     logger.propagate = False
     try:
-        yield
+        yield notes.notes
     finally:
         logger.removeHandler(notes)
         logger.propagate = True

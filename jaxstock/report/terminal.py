@@ -49,6 +49,7 @@ def print_findings(findings: Mapping[str, Finding], everything: bool) -> None:
 def print_scores(scores: pd.DataFrame, written_to: Path | None, manifest: Manifest) -> None:
     fit = manifest.fit(scores["phase"].iloc[0])
     model = "the final fit" if fit is manifest.final else f"phase {fit.phase}"
+    model = f"the refit of {manifest.data.dates.last:%Y-%m-%d}" if manifest.is_refit else model
     shown = [name for name in _FORMATS if name in scores and scores[name].notna().any()]
     order = next(name for name in shown if name != "slot")
     best = scores.nlargest(_SHOWN_SCORES, order)

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
@@ -23,7 +22,6 @@ from jaxstock.tasks.task import Fit
 from jaxstock.training.trainer import Weights
 
 _OVERHEAD_BYTES = 200_000
-_LOCK = ".lock"
 _MEND = "Delete it and repeat the training command, which makes only what is missing."
 
 
@@ -37,23 +35,30 @@ class RunFolder:
         if (self.path / "manifest.json").exists():
             self._read_manifest()
         else:
-            ours = {self.path / _LOCK, *self.path.glob(".manifest.json*.draft")}
+            ours = {self.path / files.LOCK, *self.path.glob(".manifest.json*.draft")}
             require(
                 not self.path.is_file() and set(self.path.glob("*")) <= ours,
                 f"{self.path} exists and is not a run folder. Choose another with --out.",
             )
         self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(f"{self.path} is in use by another process.") from None
-        with lock:
+        with files.locked(self.path):
             if any(self.path.glob("checkpoints/*/*")) or self.finished:
                 self._require_same_study(config, manifest)
             else:
-                self.write_json("manifest.json", manifest.model_dump(mode="json"))
+                self.write_manifest(manifest)
                 self.write_json("config.json", config)
             yield
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        self.write_json("manifest.json", manifest.model_dump(mode="json"))
+
+    def refit(self, phase: int) -> "RunFolder":
+        return RunFolder(self.path / "refits" / f"phase_{phase:02}")
+
+    def refits(self) -> list["RunFolder"]:
+        """Oldest first. One gets its name only when it is whole."""
+        folders = map(RunFolder, self.path.glob("refits/phase_*/"))
+        return sorted(folders, key=lambda folder: folder.manifest.newest_fit.phase)
 
     @property
     def finished(self) -> bool:

@@ -3,7 +3,14 @@
 import dataclasses
 from typing import NamedTuple
 
-from jaxstock.config.typed import Datasets, RankingSettings, Settings, VolumeStudySettings
+from jaxstock.config.typed import (
+    MAIN,
+    RISK,
+    Datasets,
+    RankingSettings,
+    Settings,
+    VolumeStudySettings,
+)
 from jaxstock.errors import require
 from jaxstock.features.expressions import explaining_missing
 from jaxstock.features.universes import restricted
@@ -19,6 +26,7 @@ from jaxstock.runs.ranking_study import RankingStudy
 from jaxstock.runs.study import Study
 from jaxstock.runs.volume_study import VolumeStudy
 from jaxstock.tasks.ranking.prepared import Dataset
+from jaxstock.tasks.task import Task
 
 
 class Inputs(NamedTuple):
@@ -73,6 +81,15 @@ class Inputs(NamedTuple):
             return with_sessions_and_news(market, data, news, settings.sessions, self.reading)
         assert isinstance(settings, RankingSettings)
         return restricted(market, settings.data.condition) if settings.data.condition else market
+
+
+def tasks_of(settings: Settings, market: Market) -> dict[str, Task]:
+    """All that a study of these settings fits, by the names of the checkpoints."""
+    if isinstance(settings, VolumeStudySettings):
+        return {MAIN: settings.volume_task(market)}
+    assert isinstance(settings, RankingSettings)
+    risk = {RISK: settings.risk_task(market)} if settings.risk.enabled else {}
+    return {**settings.ranking_tasks(market), **risk}
 
 
 def plan_study(settings: Settings, market: Market, datasets: Datasets = Dataset) -> Study:

@@ -63,6 +63,15 @@ class Manifest(BaseModel):
     phases: list[PhaseRecord]
     final: FitRecord | None
     data: DataRecord
+    is_refit: bool = False  # its folder then holds the `final` fit alone
+
+    @property
+    def last_test_day(self) -> pd.Timestamp:
+        return self.phases[-1].test.last
+
+    @property
+    def newest_fit(self) -> FitRecord:
+        return self.final or self.phases[-1]
 
     def fit(self, phase: int) -> FitRecord:
         return next(fit for fit in (*self.phases, self.final) if fit and fit.phase == phase)

@@ -58,7 +58,7 @@ def forecast_ranking(
     scores = {name: _scores(saved, task, fits[name], rows) for name, task in tasks.items()}
     columns = {"score": _blended(saved, scores, phase) if settings.blended else scores[MAIN]}
     if settings.risk.enabled:
-        columns |= _risk(saved, market, phase, wanted)
+        columns |= forecast_risk(saved, market, phase, wanted)[0]
     table = score_table(market, wanted, phase, columns)
     table = table[~table["ticker"].isin(market.tickers[left_out])]
     table = table.sort_values(["date", "score"], ascending=False, kind="stable", ignore_index=True)
@@ -90,7 +90,10 @@ def _blended(saved: SavedRun, scores: dict[str, Grid], phase: int) -> Grid:
     return blend(np.stack(list(scores.values())), weights)
 
 
-def _risk(saved: SavedRun[RankingSettings], market: Market, phase: int, days: range) -> Columns:
+def forecast_risk(
+    saved: SavedRun[RankingSettings], market: Market, phase: int, days: range
+) -> tuple[Columns, pd.DataFrame | None]:
+    """With the table of calibration up to those days, if the run calibrates."""
     settings = saved.settings
 
     def uncalibrated(days: range) -> Columns:
@@ -101,7 +104,7 @@ def _risk(saved: SavedRun[RankingSettings], market: Market, phase: int, days: ra
         return {name: grid[:, : len(market.tickers)] for name, grid in columns.items()}
 
     if not settings.risk.calibrate:
-        return uncalibrated(days)
+        return uncalibrated(days), None
     table = saved.folder.read_table("calibration")
     start = saved.manifest.data.dates.first
     return calibrate_later(uncalibrated, days, market, settings.data.horizon, table, start)

@@ -1,5 +1,6 @@
 """A finished run: its results, and its forecasts from new data."""
 
+import dataclasses
 import functools
 import logging
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 
 from jaxstock.config import default_config
 from jaxstock.config.checking import check_config, own_model_name
-from jaxstock.config.typed import OWN, OwnModel
+from jaxstock.config.typed import OWN, OwnModel, Settings
 from jaxstock.errors import caution, require
 from jaxstock.io.dates import Date, parse_date
 from jaxstock.io.folders import Source
@@ -21,6 +22,7 @@ from jaxstock.market.notes import with_recent_warnings
 from jaxstock.market.outcomes import market_of_prices
 from jaxstock.portfolio.fills import BacktestSettings
 from jaxstock.runs.folder import RunFolder
+from jaxstock.runs.forecast_log import ForecastLog
 from jaxstock.runs.inputs import Inputs
 from jaxstock.runs.ranking_forecast import forecast_ranking
 from jaxstock.runs.saved import SavedRun
@@ -43,6 +45,7 @@ class FinishedRun:
         )
         self.config = self.folder.read_config()
         self.metrics = self.folder.read_json("metrics.json")
+        self.log = ForecastLog(self.path / "live" / "forecasts")
         self._model = model
         require(
             "phases" in self.metrics, f"{self.path / 'metrics.json'} is damaged: it has no phases."
@@ -63,6 +66,25 @@ class FinishedRun:
         unlabelled = {"data.neutral_to": ""} if "data" in self.config else {}
         settings = check_config(self.config, unlabelled, self._model)
         return SavedRun(self.folder, settings, self.metrics)
+
+    def fitted(self) -> list[SavedRun]:
+        """The study, and then each refit."""
+        refits = (dataclasses.replace(self.saved, folder=one) for one in self.folder.refits())
+        return [self.saved, *refits]
+
+    def saved_with(self, phase: int) -> SavedRun:
+        """The study or the refit that holds that fit."""
+        if phase <= self.folder.manifest.newest_fit.phase:
+            return self.saved
+        return dataclasses.replace(self.saved, folder=self.folder.refit(phase))
+
+    def training_settings(self) -> Settings:
+        return check_config(self.config, model=self._model)
+
+    @property
+    def live(self) -> pd.DataFrame:
+        """What `predict` and `trade` have forecast since the study, as logged on each day."""
+        return self.log.read()
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -155,7 +177,17 @@ class FinishedRun:
         end = None if date is None else parse_date(date)
         for note in with_recent_warnings(market, self.lookback, end).notes:
             log.warning(note)
-        return self.forecast(market, date)
+        forecasts = self.forecast(market, date)
+        if date is None and data is not None:
+            self.record(forecasts)
+        return forecasts
+
+    def record(self, forecasts: pd.DataFrame) -> None:
+        """Logs the newest day's, unless they only repeat one of the study's tests."""
+        study = self.folder.manifest
+        date = forecasts["date"].max()
+        if date > study.last_test_day or forecasts["phase"].max() > study.phases[-1].phase:
+            self.log.record(forecasts[forecasts["date"] == date])
 
     def forecast(self, market: Market, date: Date | None = None, days: int = 1) -> pd.DataFrame:
         """`predict` on a market that is loaded already.
@@ -165,8 +197,17 @@ class FinishedRun:
             date: As for `predict`.
             days: How many days up to that one a ranking covers.
         """
-        saved = self.saved
-        require_like_training(saved, market)
+        saved = self._saved_for(market, date)
+        forecasts = self.screened_forecast(saved, market, date, days)
+        if stale := saved.staleness(forecasts["phase"].max(), forecasts["date"].max()):
+            log.warning(caution(f"{stale} Refit it with `jaxstock update`."))
+        return forecasts
+
+    def screened_forecast(
+        self, saved: SavedRun, market: Market, date: Date | None = None, days: int = 1
+    ) -> pd.DataFrame:
+        """By the study or one refit, if the data is of the study's kind and is whole enough."""
+        require_like_training(self.saved, market)
         if date is None:
             require_no_later_bars(market)
         codes = saved.manifest.model_code, saved.settings.model_code
@@ -175,6 +216,18 @@ class FinishedRun:
         if saved.manifest.data.simulated:
             note = "This run was trained on a simulated market."
             log.warning(note if market.simulated else caution(note))
+        market = saved.as_trained(market)
         if saved.manifest.task == "volume":
             return forecast_volume(saved, market, date)
         return forecast_ranking(saved, market, date, days)
+
+    def _saved_for(self, market: Market, date: Date | None) -> SavedRun:
+        """The newest that had seen nothing later. A named day gets the one that it had then."""
+        study, *refits = self.fitted()
+        if date is None:
+            begun = [one for one in refits if one.last_day <= market.dates[-1]]
+        elif (day := parse_date(date)) in self.log.dates:
+            return self.saved_with(self.log.on(day)["phase"].max())
+        else:
+            begun = [one for one in refits if one.last_day < day]
+        return [study, *begun][-1]

@@ -23,8 +23,8 @@ from jaxstock.portfolio.live import LiveManager
 from jaxstock.portfolio.manager import Manager
 from jaxstock.portfolio.outlook import Outlook, first_known
 from jaxstock.portfolio.risk_record import USUAL_SCALE
-from jaxstock.portfolio.settings import MANAGED, OF_POLICY, require_tradable
-from jaxstock.portfolio.skill import Skill
+from jaxstock.portfolio.settings import MANAGED, carried_to, require_tradable
+from jaxstock.portfolio.skill import SMOOTHING_DAYS, Skill
 from jaxstock.runs.inputs import Inputs
 from jaxstock.runs.run import FinishedRun
 
@@ -79,20 +79,30 @@ class TradingSetup(NamedTuple):
         shares = np.nan if volumes is None else _expected_shares(volumes, self.market)
         return Outlook(self.market, scores.grids["score"], volatility, shares)
 
+    def scores_so_far(self, since: pd.Timestamp = pd.Timestamp.min) -> Grid | float:
+        """A run's out-of-sample ones: those that it logged, its tests' and its validation's."""
+        assert self.run
+        tables = [self.run.log.read(since), self.run.predictions]
+        logged, tested = (self.on_market(table[table["date"] >= since]) for table in tables)
+        before = self.validation_scores() if since < tables[1]["date"].min() else np.nan
+        return first_known(logged, first_known(tested, before))
+
     def live_manager(self, outlook: Outlook) -> LiveManager:
-        """A run brings the skill that its tests showed, but none from after the newest bar."""
+        """A run's skill is that of its tests, and of its log too if the bars allow."""
         market = self.market
         portfolio = self.settings.portfolio
         studied = (self.run.metrics.get(MANAGED) if self.run else None) or {}
         ended = studied and pd.Timestamp(studied["dates"][1]) <= market.dates[-1]
         skill = None
         earlier: Grid | float = np.nan
-        if self.run and portfolio.policy == "optimised" and not portfolio.ic:
-            if ended and studied.get("skill") and not studied["skill"]["stated_ic"]:
+        if self.run and portfolio.policy == "optimised":
+            has_record = ended and studied.get("skill") and not studied["skill"]["stated_ic"]
+            if has_record and not portfolio.ic and not self._has_more_evidence(self.run):
                 skill = Skill(*(studied["skill"][name] for name in Skill._fields))
-            else:
-                tests = self.on_market(self.run.predictions)
-                earlier = first_known(tests, self.validation_scores())
+            measures = not (skill or portfolio.ic)
+            since = pd.Timestamp.min if measures else market.dates[-SMOOTHING_DAYS:][0]
+            is_past = (market.dates < market.dates[-1])[:, None]
+            earlier = np.where(is_past, self.scores_so_far(since), np.nan)
         universe = market.universe(self.settings.members_only)
         horizon = self.settings.data.horizon
         manager = Manager(outlook, universe, portfolio, horizon, len(market.dates) - 1, earlier)
@@ -102,6 +112,12 @@ class TradingSetup(NamedTuple):
         same_policy = ended and studied["policy"] == portfolio.policy
         scale = studied["risk_scale"] if same_policy else USUAL_SCALE
         return LiveManager(manager, self.fills, skill, scale)
+
+    def _has_more_evidence(self, run: FinishedRun) -> bool:
+        """Whether forecasts were logged since the study, and the bars reach back to its start."""
+        dates = self.market.dates
+        start = run.folder.manifest.phases[0].validation.first
+        return bool((run.log.dates < dates[-1]).any()) and dates[0] <= start
 
 
 def set_up_trading(
@@ -121,10 +137,7 @@ def set_up_trading(
         )
         config = without_model(run.config)
         policy = flatten(overrides).get("portfolio.policy", config["portfolio"]["policy"])
-        if policy != config["portfolio"]["policy"]:  # its settings were for the run's own
-            own = {"stocks", *(name for names in OF_POLICY.values() for name in names)}
-            kept = config["portfolio"].items()
-            config["portfolio"] = {name: value for name, value in kept if name not in own}
+        config["portfolio"] = carried_to(policy, config["portfolio"])
     simulated = run and run.folder.manifest.data.simulated
     require(inputs.data is not None or simulated, "Give the bars to trade on with --data.")
     settings = load_settings(config, overrides)

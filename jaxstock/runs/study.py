@@ -20,6 +20,7 @@ from jaxstock.runs.fitting import fit_missing, missing_fits, restore_fits
 from jaxstock.runs.folder import RunFolder
 from jaxstock.runs.identity import sources_of
 from jaxstock.runs.manifest import DataRecord, FitRecord, Manifest, Period, PhaseRecord
+from jaxstock.runs.restatements import history_table
 from jaxstock.runs.screening.coverage import bar_minutes, coverage_table, suspended_share
 from jaxstock.tasks.phases import Phase, final_phase, make_phases
 from jaxstock.tasks.task import Columns, Fit, Request, Task, mean_of
@@ -42,7 +43,7 @@ class Study(abc.ABC):
         self.tasks = tasks
         self.main, self.task = next(iter(tasks.items()))  # whose training the report shows
         self.phases = make_phases(market.dates, settings.phases, settings.purge)
-        self.tables = ["predictions", "validation", "outcomes", "coverage"]
+        self.tables = ["predictions", "validation", "outcomes", "coverage", "history"]
         cautions = (note for one in settings.formulas for note in notes_on(one, market))
         on_data = market.notes_until(market.dates[self.test_days[-1]])
         self.notes = list(dict.fromkeys([*on_data, *cautions, *self._unlearned_fields()]))
@@ -92,6 +93,7 @@ class Study(abc.ABC):
         tables, metrics, exhibits = self.evaluate(fits)
         tables["outcomes"] = self.outcomes()
         tables["coverage"] = coverage_table(self.market, self.settings)
+        tables["history"] = history_table(self.market)
         training = [
             {"phase": phase.number, "seed": seed, "kept_epoch": int(fit.weights.epoch)}
             | {name: values.tolist() for name, values in fit.history.items()}
@@ -153,9 +155,8 @@ class Study(abc.ABC):
         ]
         last = self.phases_of(self.task)[-1]
         final = FitRecord(phase=last.number, days_before_test=len(dates), train=period(last.train))
-        versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
         return Manifest(
-            versions=versions | {"jaxstock": jaxstock.__version__},
+            versions=package_versions(),
             task=self.settings.task,
             model_code=self.settings.model_code,
             sources=sources_of(self.settings),
@@ -164,7 +165,7 @@ class Study(abc.ABC):
             tables=self.tables,
             phases=phases,
             final=None if last.test else final,
-            data=_data_record(self.market, self.settings, self.notes),
+            data=data_record(self.market, self.settings, self.notes),
         )
 
     def _unlearned_fields(self) -> Iterator[str]:
@@ -177,7 +178,12 @@ class Study(abc.ABC):
                 )
 
 
-def _data_record(market: Market, settings: Settings, notes: list[str]) -> DataRecord:
+def package_versions() -> dict[str, str]:
+    versions = {name: importlib.metadata.version(name) for name in _PACKAGES}
+    return versions | {"jaxstock": jaxstock.__version__}
+
+
+def data_record(market: Market, settings: Settings, notes: list[str]) -> DataRecord:
     return DataRecord(
         source=market.source,
         simulated=market.simulated,

@@ -114,12 +114,35 @@ def final_phase(
     """
     if not settings.final or settings.end:
         return None
-    labelled = len(dates) - purge
-    validation = range(labelled - len(last.validation), labelled)
-    stop = validation.start - purge if validates else labelled
+    stop, validation = _newest_days(len(dates), len(last.validation), purge, validates)
     train = range(last.train.start if settings.expanding else stop - len(last.train), stop)
     month = last.test_month + settings.test_months
     return Phase(last.number + 1, month, train, validation, range(len(dates), len(dates)))
+
+
+def refit_phase(
+    dates: pd.DatetimeIndex,
+    number: int,
+    first: pd.Timestamp,
+    settings: PhaseSettings,
+    purge: int,
+    validates: bool,
+) -> Phase:
+    """A final fit on later data. An expanding window still begins on the study's `first` day."""
+    validation_days = int((dates > dates[-1] - _months(settings.validation_months)).sum())
+    stop, validation = _newest_days(len(dates), validation_days, purge, validates)
+    if not (settings.expanding or (settings.is_one_split and settings.train_start)):
+        first = max(first, dates[max(stop - 1, 0)] - _months(settings.train_months))
+    train = range(int(dates.searchsorted(first)), stop)
+    month = dates[-1].year * 12 + dates[-1].month
+    return Phase(number, month, train, validation, range(len(dates), len(dates)))
+
+
+def _newest_days(days: int, validation_days: int, purge: int, validates: bool) -> tuple[int, range]:
+    """Where training stops, and the validation window, which ends with the last label."""
+    labelled = days - purge
+    validation = range(labelled - validation_days, labelled)
+    return validation.start - purge if validates else labelled, validation
 
 
 def _split(settings: PhaseSettings, end: pd.Timestamp) -> Split:

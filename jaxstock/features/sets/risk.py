@@ -24,6 +24,21 @@ def formulas(horizon: int = 5) -> str:
     return _SHARED + "\n".join(f"risk_{name} = {formula}" for name, formula in named)
 
 
+def earnings_formulas(horizon: int) -> str:
+    """They follow `formulas`, where the data has the releases' dates."""
+    return f"""
+_wait = Fill($days_to_earnings, {YEAR})
+_reacts = _wait == 0
+risk_release_ahead = (_wait > 0) & (_wait <= {horizon})
+risk_release_next = _wait == 1
+risk_release_today = _reacts
+risk_release_lately = Max(_reacts, 5, min_periods=1)
+risk_release_listed = Max(_reacts, {QUARTER + MONTH}, min_periods=1)
+_reaction = {_trailing("Sum", "_reacts * Abs(_excess)", YEAR)} / {_trailing("Sum", "_reacts", YEAR)}
+risk_release_size = risk_release_ahead * Fill({_size("_reaction")} - 1, 0)
+"""
+
+
 def _sizes() -> Iterator[tuple[str, str]]:
     yield "scale", "Log(_scale)"
     yield "relative_scale", "CSDemean(Log(_scale))"

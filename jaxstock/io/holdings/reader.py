@@ -69,6 +69,15 @@ def read_holdings(
     return Holdings(positions, balances, (*stating_cash, *money.cash_columns(statement)))
 
 
+def known_holdings(place: str, shares: pd.Series, cash: float, date: pd.Timestamp) -> Holdings:
+    """Those that need no reading. `shares` is indexed by the stocks' positions in the market."""
+    columns = _nothing().positions.dtypes
+    known = {"place": place, "stock": shares.index, "shares": shares.to_numpy(), "date": date}
+    positions = pd.DataFrame(known).reindex(columns=columns.index).astype(columns)
+    balance = pd.DataFrame({"name": ["cash"], "amount": cash, "as_quantity": True})
+    return Holdings(positions.assign(latest_date=date), balance)
+
+
 def _nothing() -> Holdings:
     kinds = {"place": "str", "name": "str", "stock": int, "date": "M8[s]", "acquired": "M8[s]"}
     rows = pd.DataFrame(columns=[*kinds, *_NUMBERS], dtype=float).astype(kinds)

@@ -46,7 +46,12 @@ def move_tables(moves: pd.DataFrame, misprints: pd.DataFrame) -> dict[str, Any]:
         "repairs": pd.concat([repaired, opens, misprints]).sort_values(KEYS, ignore_index=True),
         "retractions": table(moves["retracted"], "factor", "repair"),
         "doubts": table(moves["doubt"] != "", "return", "doubt"),
-        "splits": table(moves["shares"] != 1, factor=moves["shares"], in_volume=moves["in_volume"]),
+        "splits": table(
+            moves["shares"] != 1,
+            factor=moves["shares"],
+            in_volume=moves["in_volume"],
+            declared=moves["split"].notna(),
+        ),
     }
 
 

@@ -31,6 +31,7 @@ _MAX_STD = 1.0  # of a log return; past it exp() says more about the tail's shap
 class RiskSettings:
     enabled: bool = False
     calibrate: bool = False
+    earnings: bool = False
     width: Count = 32
     steps: Count = 1200
     learning_rate: Positive = 2.5e-3

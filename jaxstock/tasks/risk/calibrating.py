@@ -22,9 +22,7 @@ def calibrate_tests(
     outcomes = forward_returns(market.close, horizon)
     opening = Calibration.neutral(min(horizon, len(outcomes)))
     calibration = adapt(forecasts, outcomes, horizon, opening)
-    columns = [f"{part}_{name}" for part in Calibration._fields for name in QUANTILES]
-    table = pd.DataFrame(np.hstack(calibration), market.dates.rename("date"), columns)
-    return calibrated(forecasts, calibration.stretch), table.reset_index()
+    return calibrated(forecasts, calibration.stretch), _as_table(calibration, market.dates)
 
 
 def calibrate_later(
@@ -34,21 +32,21 @@ def calibrate_later(
     horizon: int,
     table: pd.DataFrame,
     study_start: pd.Timestamp,
-) -> Columns:
-    """The `forecast` of `days`, calibrated as in the study's `table`.
+) -> tuple[Columns, pd.DataFrame]:
+    """The `forecast` of `days`, calibrated as in the study's `table`, and that table up to them.
 
     The calibration is carried through any later days anew, so nothing depends on earlier calls.
     """
-    table = table.set_index("date")
-    first_new = int(market.dates.searchsorted(table.index[-1], "right"))
+    last = table["date"].iloc[-1]
+    first_new = int(market.dates.searchsorted(last, "right"))
     if days.stop <= first_new:
-        return calibrated(forecast(days), _as_of(table, market.dates[days]).stretch)
+        return calibrated(forecast(days), _as_of(table, market.dates[days]).stretch), table
 
     first_pending = first_new - horizon  # the study ended before these forecasts' outcomes
     require(
         first_pending >= (0 if market.dates[0] <= study_start else _LEAST_HISTORY),
         f"{market.source}: the history is too short. The risk forecasts are calibrated on every "
-        f"outcome since the study's last day, {table.index[-1]:%Y-%m-%d}, so the data must begin "
+        f"outcome since the study's last day, {last:%Y-%m-%d}, so the data must begin "
         f"{_LEAST_HISTORY + horizon} trading days before it. Give more history, or train again.",
     )
     start = min(days.start, first_pending)
@@ -56,14 +54,21 @@ def calibrate_later(
     forecasts = forecast(range(start, days.stop))
     outcomes = forward_returns(market.close[start : days.stop], horizon)
     opening = _as_of(table, market.dates[start:first_new])
-    stretch = adapt(forecasts, outcomes, horizon, opening).stretch
+    calibration = adapt(forecasts, outcomes, horizon, opening)
+    later = _as_table(calibration, market.dates[start : days.stop])[first_new - start :]
     wanted = slice(days.start - start, None)
-    return calibrated({name: grid[wanted] for name, grid in forecasts.items()}, stretch[wanted])
+    columns = {name: grid[wanted] for name, grid in forecasts.items()}
+    return calibrated(columns, calibration.stretch[wanted]), pd.concat([table, later])
+
+
+def _as_table(calibration: Calibration, dates: pd.DatetimeIndex) -> pd.DataFrame:
+    columns = [f"{part}_{name}" for part in Calibration._fields for name in QUANTILES]
+    return pd.DataFrame(np.hstack(calibration), dates.rename("date"), columns).reset_index()
 
 
 def _as_of(table: pd.DataFrame, dates: pd.DatetimeIndex) -> Calibration:
     """Neutral before the first test day."""
-    rows = table.reindex(dates, method="ffill")
+    rows = table.set_index("date").reindex(dates, method="ffill")
     return Calibration(
         rows.filter(like="stretch").fillna(1).to_numpy(),
         rows.filter(like="excess").fillna(0).to_numpy(),

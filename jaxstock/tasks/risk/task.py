@@ -38,13 +38,14 @@ class RiskTask(Task):
         )
         super().__init__(market, train)
         self.model = JumpDiffusion(risk.width, data.horizon)
+        self.earnings = risk.earnings
         self.data = data
         self.recent_months = recent_months
 
     @functools.cached_property
     def panel(self) -> RiskPanel:
         universe = self.market.universe(self.data.members_only)
-        return build_risk_panel(self.market, universe, self.data.horizon)
+        return build_risk_panel(self.market, universe, self.data.horizon, self.earnings)
 
     def prepare(self, phases: Sequence[Phase]) -> list[RiskFitted]:
         yearly = self.market.days(0, phases[0].train.stop).periods_per_year

@@ -1,0 +1,1 @@
+"""What each command does with its parsed options. Each imports only what it needs."""
