@@ -7,8 +7,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from jaxstock import commands
 from jaxstock.cli import main
+from jaxstock.commands import evening, research
 from jaxstock.errors import caution, require
 from jaxstock.report.tables import Page, TextTable
 from jaxstock.report.terminal import print_page
@@ -86,7 +86,7 @@ def test_warnings_come_last_and_apart(command, lines, monkeypatch, capsys):
             logging.getLogger("jaxstock.runs").warning(note)
         print("result", file=sys.stderr)
 
-    monkeypatch.setattr(commands, command, act)
+    monkeypatch.setattr(evening if command == "predict" else research, command, act)
     assert main([command, "run"] if command == "predict" else [command]) == 0
     assert capsys.readouterr().err.splitlines() == lines
 
@@ -99,7 +99,7 @@ def test_no_control_code_reaches_the_terminal(monkeypatch, capsys):
         logging.getLogger("jaxstock.runs").warning(caution(name))
         require(False, name)
 
-    monkeypatch.setattr(commands, "train", act)
+    monkeypatch.setattr(research, "train", act)
     assert main(["train"]) == 2
     with pytest.raises(SystemExit):
         main(["predict", "run", name])
