@@ -17,7 +17,7 @@ def ranking_config(model: str) -> ConfigDict:
     config.data.update(residual_features=True, label_from_open=0.5, peer_groups=True, clusters=0)
     config.phases.update(expanding=True, final=True)
     config.train.selection = "averaging"
-    config.risk.calibrate = True
+    config.risk.update(calibrate=True, earnings=True)
     return config
 
 
