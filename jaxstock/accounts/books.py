@@ -20,8 +20,8 @@ _ROUND = 1.005
 _TOLD_DAYS = 5
 _LEAST_DIVIDEND = 5e-4  # of the price; less is the rounding of an adjusted close
 _REMEDY = (
-    "If it was a split, give it in actions.*. Otherwise give the broker's holdings to `jaxstock "
-    "account restate`."
+    "If it was a split or a cash dividend, give it in actions.*. Otherwise give the broker's "
+    "holdings to `jaxstock account restate`."
 )
 
 

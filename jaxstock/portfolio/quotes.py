@@ -62,10 +62,11 @@ def possible_splits(market: Market, stocks: Stocks) -> pd.DataFrame:
     doubtful = market.doubts[market.doubts["doubt"] == doubts.SPLIT]
     steps = _adjustment_steps(market, stocks)
     misprints = market.repairs[market.repairs["repair"] == "misprint"]
+    steps = steps[~are_among(steps, misprints) & ~are_among(steps, market.dividends)]
     kinds = [
         market.splits.assign(event="had a split or a like change in its shares"),
         doubtful.assign(factor=1 + doubtful["return"], event="may have split"),
-        steps[~are_among(steps, misprints)].assign(event="may have paid a stock dividend"),
+        steps.assign(event="may have paid a stock dividend"),
     ]
     events = pd.concat(kinds).drop_duplicates(["date", "ticker"])
     events = _of_stocks(events, market, stocks)[["date", "stock", "factor", "event"]]

@@ -144,6 +144,7 @@ def test_a_fill_counts_once_however_often_it_is_given(opening, market, tmp_path)
         (0.1, split(0.1), False, ({"AAA": 10}, 5100)),
         (4, split(4), True, ({"AAA": 404}, 5000)),
         (1.02, None, False, ({"AAA": 101}, 5198.04)),  # a dividend
+        (100 / 94, split(6).assign(action="dividend"), False, ({"AAA": 101}, 5606)),
     ],
 )
 def test_splits_and_dividends_leave_the_equity_as_it_is(
