@@ -3,18 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from jaxstock.errors import require
+from jaxstock.errors import InputError, require
 from jaxstock.io.stamps import Stamps
 from jaxstock.io.tables import OWN
 from jaxstock.market import sessions
 from jaxstock.market.sessions import Sessions, SessionSettings
+from jaxstock.market.stamping import Pattern, pattern_of, recognise
 
 BAR_TOTALS = {"open": "first", "high": "max", "low": "min", "close": "last", "volume": "sum"}
-_UNCLEAR = (
-    "{}: a day's bars are stamped from {} to {}, and the calendar's session is {} to {}, so it is "
-    "unclear whether a stamp is a bar's start or end. Check sessions.calendar and "
-    "sessions.timezone, or set sessions.stamps to start or end."
-)
 _SEASONAL = (
     "{}: in {}, the first bar of the day moves by an hour with the seasons. Name the exchange in "
     "sessions.calendar."
@@ -26,32 +22,32 @@ def place_bars(
 ) -> tuple[pd.DataFrame, Sessions]:
     """The `date`, `start` and `end` of each bar inside a session, and the sessions.
 
-    With no calendar named, the sessions are the bars' own, unless those are New York's.
+    With no calendar named, the sessions are those of the exchange whose hours the bars keep, or
+    else the bars' own.
     """
     written = pd.DatetimeIndex(stamps.wall.dt.normalize().unique())
-    span = written.insert(0, written.min() - pd.Timedelta(days=1))
+    span = written.insert(0, written.min() - sessions.DAY)
     calendar = sessions.exchange_sessions(settings.calendar or sessions.DEFAULT_CALENDAR, span)
     zone = calendar.zone if settings.calendar else settings.timezone or stamps.zone or calendar.zone
     clock = stamps.on_clock_of(zone, settings.timezone)
-    date = clock.dt.normalize()
+    pattern = pattern_of(clock)
+    found = calendar if settings.calendar else None
+    fitting = pattern.edge(calendar) if found else pattern.exact_edge(calendar)
+    edge = fitting if settings.stamps == "auto" else settings.stamps
+    if not edge:
+        if found or not (recognised := recognise(stamps, settings.timezone)):
+            raise _unclear(name, pattern, settings.calendar, calendar)
+        found, edge = recognised
+        clock = stamps.on_clock_of(found.zone, settings.timezone)
+        pattern = pattern_of(clock)
+    at_end = edge == "end"
+    first, last, length, _ = pattern
 
+    date = clock.dt.normalize()
+    dates = pd.DatetimeIndex(date.unique())
     distinct = pd.Series(clock.unique()).sort_values()
     by_day = distinct.groupby(distinct.dt.normalize())
-    length = by_day.diff().mode()[0]
-    first, last = map(sessions.usual_time, (by_day.min(), by_day.max()))
-    opens, closes = sessions.usual_hours(calendar)
-    fits = {
-        "start": first == opens and closes - length <= last < closes,
-        "end": first == opens + length and last == closes,
-    }
-    # A wrong guess would let news from within a bar forecast it, so there is none.
-    clocks = [f"{pd.Timestamp(0) + time:%H:%M}" for time in (first, last, opens, closes)]
-    require(settings.stamps != "auto" or any(fits.values()), _UNCLEAR.format(name, *clocks))
-    at_end = fits["end"] if settings.stamps == "auto" else settings.stamps == "end"
-
-    found = calendar if settings.calendar else None
-    dates = pd.DatetimeIndex(date.unique())
-    if not found and zone == calendar.zone and fits["end" if at_end else "start"]:
+    if not found and zone == calendar.zone and edge == fitting:
         found = sessions.covering(calendar, dates, named="")
     if not found:
         shifted = (by_day.min() - by_day.min().index - first).abs() == pd.Timedelta(hours=1)
@@ -64,11 +60,27 @@ def place_bars(
     neighbour = clock.map(by_day.shift(1 if at_end else -1).set_axis(distinct))
     start = (clock - length).mask(neighbour > clock - length, neighbour) if at_end else clock
     end = clock if at_end else (clock + length).mask(neighbour < clock + length, neighbour)
-    opened, closed = (date.map(found.hours[edge]) for edge in ("open", "close"))
+    opened, closed = (date.map(found.hours[column]) for column in ("open", "close"))
     inside = (end > opened) & (start < closed)
     require(inside.any(), f"{name} has no bar within a session. Check the `sessions` settings.")
     times = {"date": date, "start": start.clip(lower=opened), "end": end.clip(upper=closed)}
     return pd.DataFrame(times)[inside], found
+
+
+def _unclear(name: str, pattern: Pattern, named: str, calendar: Sessions) -> InputError:
+    """A wrong guess would let news from within a bar forecast it, so there is none."""
+    times = (pattern.first, pattern.last, *sessions.usual_hours(calendar))
+    first, last, opens, closes = (f"{pd.Timestamp(0) + time:%H:%M}" for time in times)
+    against = "which does not point to one exchange's hours"
+    advice = "Name the exchange in sessions.calendar"
+    if named:
+        against = f"and the session of {named} is {opens} to {closes}"
+        advice = "Check sessions.calendar and sessions.timezone"
+    return InputError(
+        f"{name}: a day's bars are stamped from {first} to {last}, {against}, so it is unclear "
+        f"whether a stamp is a bar's start or end. {advice}, or set sessions.stamps to start or "
+        "end."
+    )
 
 
 def roll_up(bars: pd.DataFrame) -> pd.DataFrame:

@@ -29,7 +29,7 @@ from jaxstock.market.clean_bars import clean_bars
 from jaxstock.market.market import Market
 from jaxstock.market.news import read_news
 from jaxstock.market.prices.actions import ACTIONS, read_actions
-from jaxstock.market.sessions import SessionSettings, daily_sessions
+from jaxstock.market.sessions import SessionSettings, daily_sessions, origin_notes
 
 SECTORS = Layout("sectors", ("ticker", "sector"))
 MEMBERSHIP = Layout("membership", ("ticker", "start", "end"))
@@ -174,18 +174,12 @@ def with_sessions_and_news(
     table = table_beside(data, news, NEWS, reading or Reading())
     sessions = market.sessions or daily_sessions(market.dates, settings)
     notes = [note for note in market.notes if not note.endswith(overview.UNUSED_NEWS)]
-    if not sessions.from_calendar:
-        opens, closes = sessions.hours.iloc[0][["open", "close"]]
-        hours = f" ({opens:%H:%M} to {closes:%H:%M}, {sessions.zone})" if market.sessions else ""
-        notes.append(
-            f"The sessions{hours} are not New York's, and were taken from the bars. Name the "
-            "exchange in sessions.calendar, so that holidays and half days are known."
-        )
-        require(
-            table is None or not sessions.zone_assumed,
-            f"{market.source}: the dates are not New York's. Name the exchange in "
-            "sessions.calendar, so that news can be timed.",
-        )
+    notes += origin_notes(sessions, of_intraday_bars=market.sessions is not None)
+    require(
+        table is None or not sessions.zone_assumed,
+        f"{market.source}: the dates do not show which exchange this is. Name it in "
+        "sessions.calendar, so that news can be timed.",
+    )
     headlines = None
     if table is not None:
         stocks = stocks_of(market, table, parse_tickers(table, required=False).dropna())

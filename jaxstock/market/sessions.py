@@ -11,6 +11,7 @@ from jaxstock.errors import InputError, require
 DEFAULT_CALENDAR = "XNYS"
 # Past a month's end and any run of holidays, so the next session and its place are known.
 LOOK_AHEAD = pd.Timedelta(days=45)
+DAY = pd.Timedelta(days=1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Sessions(NamedTuple):
     hours: pd.DataFrame
     from_calendar: bool = True
     zone_assumed: bool = False  # nothing says that the exchange is in that zone
+    lunch: tuple[pd.Timedelta, pd.Timedelta] | None = None  # when trading stops, and resumes
+    recognised: str = ""  # the calendar's code, if the bars pointed to it
 
 
 def exchange_sessions(name: str, dates: pd.DatetimeIndex) -> Sessions:
@@ -45,11 +48,15 @@ def exchange_sessions(name: str, dates: pd.DatetimeIndex) -> Sessions:
         calendar = kind(start=dates.min(), end=end)
     except (exchange_calendars.errors.CalendarError, ValueError) as error:
         raise InputError(f"sessions.calendar={name} cannot be used: {error}") from error
-    hours = calendar.schedule[["open", "close"]].apply(
+    schedule = calendar.schedule.apply(
         lambda times: times.dt.tz_convert(calendar.tz).dt.tz_localize(None).dt.as_unit("s")
     )
-    hours["early"] = hours.index.isin(calendar.early_closes)
-    return Sessions(str(calendar.tz), hours.set_axis(hours.index.as_unit("s")))
+    hours = schedule[["open", "close"]].assign(early=schedule.index.isin(calendar.early_closes))
+    breaks = schedule[["break_start", "break_end"]].dropna()
+    lunch = None
+    if 2 * len(breaks) > len(schedule):
+        lunch = usual_time(breaks["break_start"]), usual_time(breaks["break_end"])
+    return Sessions(str(calendar.tz), hours.set_axis(hours.index.as_unit("s")), lunch=lunch)
 
 
 def regular_hours(
@@ -89,6 +96,22 @@ def covering(calendar: Sessions, dates: pd.DatetimeIndex, named: str) -> Session
         return None
     regular = regular_hours(dates, *usual_hours(calendar))
     return calendar._replace(hours=pd.concat([hours, regular.loc[strays]]).sort_index())
+
+
+def origin_notes(found: Sessions, of_intraday_bars: bool) -> list[str]:
+    """What to tell a user who named no calendar."""
+    if found.recognised:
+        fact = f"The bars keep the hours of {found.recognised} ({found.zone})"
+        return [f"{fact}, so its calendar is used. sessions.calendar names another."]
+    if found.from_calendar:
+        return []
+    fact = "The sessions are not New York's, and were taken from the bars"
+    if of_intraday_bars:
+        opens, closes = found.hours.iloc[0][["open", "close"]]
+        zone = "" if found.zone_assumed else f", {found.zone}"
+        fact = f"The sessions ({opens:%H:%M} to {closes:%H:%M}{zone}) were taken from the bars"
+    advice = "Name the exchange in sessions.calendar, so that holidays and half days are known."
+    return [f"{fact}. {advice}"]
 
 
 def daily_sessions(dates: pd.DatetimeIndex, settings: SessionSettings) -> Sessions:

@@ -94,8 +94,8 @@ def test_slots_follow_the_bars_across_a_lunch_break():
 
 def test_another_exchanges_hours_need_a_calendar_or_a_setting(bars):
     tokyo = (bars["timestamp"].dt.tz_localize(None) - HOUR / 2).dt.tz_localize("Asia/Tokyo")
-    with pytest.raises(InputError, match=r"09:00 to 15:00.*sessions\.stamps"):
-        load(bars.assign(timestamp=tokyo))
+    with pytest.raises(InputError, match=r"07:00 to 13:00.*sessions\.stamps"):
+        load(bars.assign(timestamp=tokyo - 2 * HOUR))
     in_utc = bars.assign(timestamp=(tokyo - HOUR).dt.tz_convert("UTC"))  # across UTC's midnight
     market = load(in_utc, stamps="start", timezone="Asia/Tokyo")
     np.testing.assert_allclose(market.volume, load(bars).volume)

@@ -170,7 +170,8 @@ class Lookback:
 
     def _sessions(self, dates: pd.DatetimeIndex) -> pd.DatetimeIndex | None:
         """The exchange's, if the data and the study's days follow its calendar."""
-        calendar = self.saved.settings.sessions.calendar or DEFAULT_CALENDAR
+        recognised = self.market.sessions.recognised if self.market.sessions else ""
+        calendar = self.saved.settings.sessions.calendar or recognised or DEFAULT_CALENDAR
         sessions = exchange_sessions(calendar, dates).hours.index
         sessions = sessions[sessions <= dates[-1]]
         in_study = sessions[sessions <= self.study_dates[-1]]
