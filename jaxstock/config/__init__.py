@@ -35,6 +35,7 @@ def volume_config(model: str) -> ConfigDict:
     config = default_config(model)
     config.phases.update(count=1, expanding=True, final=True)
     config.volume.update(universe="members", within_day=False)
+    config.volume.update(slots="all", curve=True, earnings=True)
     config.volume.update(relations="residuals", min_correlation=0.1, neighbours=5)
-    config.train.update(seeds=5, epochs=10, steps_per_epoch=500, selection="averaging")
+    config.train.update(seeds=5, epochs=20, steps_per_epoch=250, passes=7.0, selection="averaging")
     return config

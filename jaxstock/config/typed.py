@@ -13,6 +13,7 @@ from jaxstock.features.bars import BAR_SHAPE
 from jaxstock.features.expressions import Features
 from jaxstock.features.risk_panel import RISK_LOOKBACK
 from jaxstock.features.settings import DataSettings, days_read
+from jaxstock.features.volume.earnings import EARNINGS_FIELDS
 from jaxstock.features.volume.features import CONTEXT_LOOKBACK
 from jaxstock.features.volume.slots import VolumeSettings
 from jaxstock.market.as_of.settings import TableSettings
@@ -217,5 +218,16 @@ class VolumeStudySettings(Settings):
         context = max(CONTEXT_LOOKBACK, days_read(self.volume.formulas) + 1)
         return max(2 * self.volume.window + 1, context * self.model.reads_context)
 
+    @property
+    def reads_earnings(self) -> bool:
+        """If the data has them."""
+        return self.volume.earnings and self.model.reads_context
+
+    @property
+    def optional_fields(self) -> list[str]:
+        earnings = EARNINGS_FIELDS if self.reads_earnings else ()
+        return list(dict.fromkeys([*super().optional_fields, *earnings]))
+
     def volume_task(self, market: Market, embeddings: int = 0) -> VolumeTask:
-        return VolumeTask(market, self.model, self.volume, self.news, self.train, embeddings)
+        volume = dataclasses.replace(self.volume, earnings=self.reads_earnings)
+        return VolumeTask(market, self.model, volume, self.news, self.train, embeddings)

@@ -133,12 +133,12 @@ def calibration(rows: pd.DataFrame, threshold: float) -> list[dict[str, Any]]:
     return bins
 
 
-def mean_over_median(rows: pd.DataFrame) -> float:
+def mean_over_median(errors: pd.Series) -> float:
     """Duan's smearing factor: what turns exp(log volume) into expected shares.
 
     The errors are winsorised, or a few days of thinly traded stocks would set it.
     """
-    errors = (rows["surprise"] - rows["forecast"]).dropna()
+    errors = errors.dropna()
     return float(np.exp(errors.clip(*errors.quantile([0.005, 0.995])) - errors.mean()).mean())
 
 

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.table import Table
 
 from jaxstock.errors import printable
+from jaxstock.io.tickers import counted
 from jaxstock.report import managed, tables
 from jaxstock.runs.data_checks import Finding
 from jaxstock.runs.manifest import Manifest
@@ -18,6 +19,8 @@ _SHOWN_SCORES = 10
 _SHOWN_CASES = 5
 _FORMATS = {
     "slot": "d",
+    "start": "%H:%M",
+    "end": "%H:%M",
     "score": ".4f",
     "jump_probability": ".0%",
     "q05": ".1%",
@@ -25,6 +28,8 @@ _FORMATS = {
     "p_high": ".2f",
     "p_low": ".2f",
     "expected_shares": ",.0f",
+    "shares_q05": ",.0f",
+    "shares_q95": ",.0f",
 }
 
 
@@ -50,7 +55,7 @@ def print_scores(scores: pd.DataFrame, written_to: Path | None, manifest: Manife
     fit = manifest.fit(scores["phase"].iloc[0])
     model = "the final fit" if fit is manifest.final else f"phase {fit.phase}"
     shown = [name for name in _FORMATS if name in scores and scores[name].notna().any()]
-    order = next(name for name in shown if name != "slot")
+    order = next(name for name in shown if name not in ("slot", "start", "end"))
     best = scores.nlargest(_SHOWN_SCORES, order)
     rows = [
         [row["ticker"], *(format(row[name], _FORMATS[name]) for name in shown)]
@@ -77,6 +82,32 @@ def print_orders(orders: pd.DataFrame, written_to: Path | None) -> None:
         f"{orders['expected_cost'].sum():,.0f}.",
         *([tables.figure_table("Orders", rows, keys)] if rows else []),
         *managed.order_tables(orders.attrs),
+        f"Nothing has been sent. {saved}",
+    )
+
+
+def print_schedule(schedule: pd.DataFrame, written_to: Path | None) -> None:
+    about = schedule.attrs
+    orders = schedule.groupby(["ticker", "side"], sort=False)
+    totals = orders.agg({"shares": "sum", "remaining": "last", "participation": "max"}).fillna(0)
+    rows = [
+        [*order, f"{shares:,}", f"{left:,.12g}", f"{peak:.2%}"]
+        for order, shares, left, peak in totals.itertuples()
+    ]
+    header = ["Ticker", "Side", "Scheduled", "Unscheduled", "Peak participation"]
+    kind = " of SIMULATED stocks" if "simulated" in schedule else ""
+    headline = f"For {about['date']}: {counted(len(rows), 'order')}{kind}"
+    if rows:
+        zone = f" ({about['timezone']})" if about["timezone"] else ""
+        headline += (
+            f" over {counted(schedule['slot'].nunique(), 'slot')}, from "
+            f"{schedule['start'].min():%H:%M} to {schedule['end'].max():%H:%M}{zone}, within "
+            f"{100 * about['max_participation']:g}% of each slot's expected volume"
+        )
+    saved = f"Wrote {written_to}" if written_to else "Give --out FILE to save each slot's shares."
+    _print(
+        f"{headline}.",
+        *([tables.TextTable("Orders", header, rows)] if rows else []),
         f"Nothing has been sent. {saved}",
     )
 

@@ -1,5 +1,6 @@
 """The verdict and tables of a volume study."""
 
+from jaxstock.report import volume_curve
 from jaxstock.report.tables import VOLUME_FIGURES, Json, TextTable, figure_table, interval, number
 from jaxstock.runs.manifest import Manifest
 
@@ -15,7 +16,7 @@ def verdict(metrics: Json) -> str:
     if within_day := metrics.get("within_day"):
         text += " With within-day updating, which reads that day's earlier bars, "
         text += f"{_findings(within_day)}."
-    return text
+    return text + volume_curve.verdict(metrics.get("curve"))
 
 
 def _information(metrics: Json) -> str:
@@ -68,6 +69,7 @@ def study_tables(manifest: Manifest, metrics: Json) -> dict[str, TextTable]:
     if within_day := metrics.get("within_day"):
         title = "Within-day updating: each slot reads that day's earlier bars"
         shown["within_day"] = _figures(title, {"ensemble": within_day})
+    shown |= volume_curve.study_tables(metrics.get("curve"))
     if len(metrics["phases"]) > 1:
         tests = (str(phase.test) for phase in manifest.phases)
         phases = dict(zip(tests, metrics["phases"], strict=True))

@@ -7,6 +7,7 @@ import pandas as pd
 from jaxstock.config.typed import MAIN, VolumeStudySettings
 from jaxstock.errors import require
 from jaxstock.features.padding import padded_size
+from jaxstock.features.volume.earnings import EARNINGS_DAYS, EARNINGS_FIELDS
 from jaxstock.features.volume.features import CONTEXT_LOOKBACK
 from jaxstock.features.volume.panel import Targets, member_mask
 from jaxstock.io.dates import Date, parse_date
@@ -18,7 +19,9 @@ from jaxstock.runs.screening.lookback import Needs
 from jaxstock.runs.screening.missing_news import check_last_night, with_nights_cut_alike
 from jaxstock.runs.screening.screening import stocks_to_leave_out
 from jaxstock.runs.study import marked
+from jaxstock.runs.volume_curve import saved_revision
 from jaxstock.tasks.task import Request, mean_of
+from jaxstock.tasks.volume.curve import DayForecasts
 from jaxstock.tasks.volume.tables import outcome_table, published
 
 
@@ -28,6 +31,9 @@ def forecast_volume(
     settings = saved.settings
     if not saved.manifest.data.headlines:
         market = dataclasses.replace(market, news=None)
+    if not set(EARNINGS_FIELDS) <= set(saved.manifest.data.fields):
+        volume = dataclasses.replace(settings.volume, earnings=False)
+        settings = dataclasses.replace(settings, volume=volume)
     longest = max(saved.settings.lookback, CONTEXT_LOOKBACK)
     # Older days change nothing, and their headlines would take long to read.
     newest = market.dates.searchsorted(parse_date(date)) if date else len(market.dates)
@@ -52,11 +58,17 @@ def forecast_volume(
         require_finished_bars(market, market.universe(settings.volume.members_only))
     if reads_news:
         check_last_night(saved, market, targets, within)
-    reads_today = settings.volume.within_day and market.intraday is not None
+    whole_day = targets.of_days(range(day, day + 1))
+    revision = saved_revision(saved, phase)
+    over = within.start - whole_day.start
+    if revises := bool(revision and over):
+        _require_ended_bars(market)
+    reads_today = revises or (settings.volume.within_day and market.intraday is not None)
     seen = market.days(0, day + reads_today)
     present = targets.panel.universe[within, : len(market.tickers)].any(0)
+    feature_days = max(settings.field_days, EARNINGS_DAYS * settings.reads_earnings)
     needs = Needs(
-        feature_days=settings.field_days + (len(seen.dates) > day),
+        feature_days=feature_days + (len(seen.dates) > day),
         headlines=counts_news,
         # With those that would get a forecast if their bars had volume and slots.
         wanted=present | (members & market.traded[day - 1]),
@@ -68,13 +80,18 @@ def forecast_volume(
     _warn_of_open_bars(targets, within)
 
     prepared = task.carried_over(fits[0].prepared, saved.known_stocks(market))
-    forecasts = task.predict([Request(fit._replace(prepared=prepared), within) for fit in fits])
+    requests = [Request(fit._replace(prepared=prepared), whole_day) for fit in fits]
+    forecasts = mean_of(task.predict(requests))
+    if revision:
+        evening = DayForecasts(targets, range(day, day + 1), forecasts)
+        forecasts = evening.revised(revision, over, settings.volume.threshold)
+    forecasts = {name: grid[over:] for name, grid in forecasts.items()}
     # The final fit has no days left to validate on, so it takes the last phase's.
     smearing = [row["smearing"] for row in saved.metrics["validation"] if row["phase"] <= phase][-1]
-    table = outcome_table(targets, market, within, mean_of(forecasts)).assign(phase=phase)
+    table = outcome_table(targets, market, within, forecasts).assign(phase=phase)
     require(len(table), f"{target_date:%Y-%m-%d} has none of the volume.slots.")
     table = table[~table["ticker"].isin(market.tickers[left_out])].reset_index(drop=True)
-    return marked(published(table, market, smearing), market)
+    return marked(published(table, targets, market, settings.volume.curve, smearing), market)
 
 
 def _targets_of(targets: Targets, market: Market, date: Date | None) -> tuple[int, range]:
@@ -87,6 +104,18 @@ def _targets_of(targets: Targets, market: Market, date: Date | None) -> tuple[in
     first = int(coming.argmax()) if coming.any() else len(coming) - 1
     day = first // len(targets.chosen)
     return day, range(first, targets.of_days(range(day, day + 1)).stop)
+
+
+def _require_ended_bars(market: Market) -> None:
+    """A feed gives the running bar too, whose volume so far would pass for a very quiet slot."""
+    assert market.intraday is not None and market.sessions is not None
+    newest = market.intraday.loc[market.intraday["end"].idxmax()]
+    now = pd.Timestamp.now(market.sessions.zone).tz_localize(None)
+    require(
+        market.sessions.zone_assumed or not newest["start"] <= now < newest["end"],
+        f"{market.source}: the bars from {newest['start']:%H:%M} run until {newest['end']:%H:%M}, "
+        "so they are not over. Remove them, or fetch them again then.",
+    )
 
 
 def _warn_of_open_bars(targets: Targets, within: range) -> None:

@@ -44,9 +44,7 @@ def test_the_analyses_split_the_rows(rows):
 
 
 def test_smearing_gives_the_mean_of_a_lognormal(rows):
-    assert volume.mean_over_median(rows.assign(forecast=0)) == pytest.approx(
-        np.exp(1 / 18), rel=0.01
-    )
+    assert volume.mean_over_median(rows["surprise"]) == pytest.approx(np.exp(1 / 18), rel=0.01)
 
 
 def correlated_rows(random, days=250, stocks=10):

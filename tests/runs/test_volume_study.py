@@ -82,14 +82,21 @@ def test_the_report_has_its_charts_and_headlines_stay_text(cgm):
     assert ATTACK not in page
 
 
-def test_intraday_forecasts_are_per_slot_and_read_no_bar_of_their_day(all_slots, hourly):
+def test_intraday_forecasts_are_per_slot_and_are_revised_only_once_the_day_has_bars(
+    all_slots, hourly
+):
     slots = all_slots.predictions.groupby("date")["slot"].max()
     assert (slots["2024-11-27"], slots["2024-11-29"]) == (7, 4)
     tested = all_slots.predictions.query("date == @pd.Timestamp('2024-12-10')")
-    for now, first_slot in (("2024-12-09 20:00-05:00", 1), ("2024-12-10 11:30-05:00", 3)):
-        rest = all_slots.predict(hourly.bars[hourly.bars["timestamp"] < now])
-        expected = tested[tested["slot"] >= first_slot].reset_index(drop=True)
-        pd.testing.assert_frame_equal(rest, expected, rtol=1e-4)
+    evening, noon = (
+        all_slots.predict(hourly.bars[hourly.bars["timestamp"] < now])
+        for now in ("2024-12-09 20:00-05:00", "2024-12-10 11:30-05:00")
+    )
+    pd.testing.assert_frame_equal(evening, tested.reset_index(drop=True), rtol=1e-4)
+    rest = tested[tested["slot"] >= 3].reset_index(drop=True)
+    pd.testing.assert_frame_equal(*(one[["ticker", "start", "end"]] for one in (noon, rest)))
+    widths = [np.log(one["shares_q95"] / one["shares_q05"]).mean() for one in (noon, rest)]
+    assert widths[0] < 0.7 * widths[1]
     with pytest.raises(jaxstock.InputError, match="trained on intraday bars"):
         all_slots.predict(jaxstock.simulate(12, 10).bars)
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,9 @@ from jaxstock.features.padding import fill_features, pad_stocks, padded_empty, p
 from jaxstock.features.panel import stock_ids
 from jaxstock.features.volume import features
 from jaxstock.features.volume.calendar import calendar_features
+from jaxstock.features.volume.earnings import EARNINGS_FEATURES, earnings_features, has_earnings
 from jaxstock.features.volume.headlines import Headlines, Packed, assign_news, pack_headlines
+from jaxstock.features.volume.profile import PROFILE_FEATURES, profile_features
 from jaxstock.features.volume.slots import Slots, VolumeSettings, cutoff_times, make_slots
 from jaxstock.market.market import Market, Mask
 from jaxstock.market.news import NewsSettings
@@ -47,11 +50,16 @@ class Targets:
     slots: Slots
     chosen: list[int]
     usual_log_shares: PerTarget  # the trailing mean, in the shares of the day before
+    usual_log_volume: PerTarget  # the same in the shares of the first day, on the padded axis
     cutoffs: Shaped[np.ndarray, " target"]
     headlines: Headlines | None
 
     def of_days(self, days: range) -> range:
         return range(days.start * len(self.chosen), days.stop * len(self.chosen))
+
+    def by_day(self, grid: np.ndarray, targets: range) -> np.ndarray:
+        """The rows of some whole days' targets, with an axis for the day and one for the slot."""
+        return grid[targets.start : targets.stop].reshape(-1, len(self.chosen), *grid.shape[1:])
 
     def labels(self, targets: range) -> pd.DataFrame:
         """The `date` and the `slot`, counted from 1, of each target."""
@@ -113,7 +121,8 @@ def build_targets(market: Market, settings: VolumeSettings, news: NewsSettings) 
         stock_ids=stock_ids(market),
     )
     in_shares = usual.mean - np.log(market.split_ratios(before=slots.dates))[:, None]
-    return Targets(panel, slots, chosen, per_target(in_shares), per_target(cutoffs), headlines)
+    means = per_target(in_shares), padded_floats(per_target(usual.mean))
+    return Targets(panel, slots, chosen, *means, per_target(cutoffs), headlines)
 
 
 def member_mask(market: Market, settings: VolumeSettings) -> Mask:
@@ -137,10 +146,19 @@ def _context(
     blank = np.full(stocks, np.nan)
     own = [np.vstack([blank, np.where(np.isfinite(grid), grid, np.nan)]) for grid in grids]
     chosen = settings.chosen_slots(per_day)
-    shape = days, len(chosen), features.CONTEXT_FEATURES + len(own), stocks
+    reads_earnings = settings.earnings and has_earnings(market)
+    count = features.CONTEXT_FEATURES + len(own) + EARNINGS_FEATURES * reads_earnings
+    reads_profile = settings.draws_curve(market)
+    shape = days, len(chosen), count + PROFILE_FEATURES * reads_profile, stocks
     context = padded_empty(shape, np.float32, np.nan)
+    if reads_profile:
+        for at, values in enumerate(profile_features(slots, settings.window, members), count):
+            context[:, :, at, :stocks] = values[:, chosen]
     for position, slot in enumerate(chosen):
         named = features.context_features(slots, usual, price, slot, members)
-        frames = (frame for _, frame in named)
-        fill_features(context[:, position], itertools.chain(frames, own), stocks)
+        parts: list[Iterable] = [(frame for _, frame in named), own]
+        if reads_earnings:
+            surprise = np.log(slots.volume[:, slot]) - usual.mean[:, slot]
+            parts.append(earnings_features(market, surprise, members))
+        fill_features(context[:, position, :count], itertools.chain(*parts), stocks)
     return context.reshape(-1, *context.shape[2:])

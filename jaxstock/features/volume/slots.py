@@ -32,6 +32,8 @@ class VolumeSettings:
     slot_minutes: Count = 60
     slots: ChosenSlots = "1"
     within_day: bool = True
+    curve: bool = False
+    earnings: bool = False
     relations: Literal["levels", "residuals"] = "levels"
     min_correlation: Amount = 0.6
     neighbours: Whole = 0
@@ -47,6 +49,10 @@ class VolumeSettings:
     @property
     def members_only(self) -> bool:
         return self.universe == "members"
+
+    def draws_curve(self, market: Market) -> bool:
+        """Whether a day's slots are forecast together, on the evening before."""
+        return self.curve and not self.within_day and market.intraday is not None
 
     def chosen_slots(self, available: int) -> list[int]:
         """Counted from 0."""
@@ -68,11 +74,27 @@ class Slots(NamedTuple):
     ends: Times
     exists: Bool[np.ndarray, "day slot"]  # a half day has fewer slots
     finished: Bool[np.ndarray, "day slot"]
+    lunch: tuple[pd.Timedelta, pd.Timedelta] | None  # as in `Sessions`
     open: Bars
     high: Bars
     low: Bars
     close: Bars
     volume: Bars
+
+    def trading_times(self) -> tuple[Times, Times]:
+        """The starts and ends, without any part of a lunch break that lies at either."""
+        if self.lunch is None:
+            return self.starts, self.ends
+        stops, resumes = ((self.dates + time).to_numpy()[:, None] for time in self.lunch)
+        starts_in = (self.starts >= stops) & (self.starts < resumes) & (self.ends > resumes)
+        ends_in = (self.ends > stops) & (self.ends <= resumes) & (self.starts < stops)
+        return np.where(starts_in, resumes, self.starts), np.where(ends_in, stops, self.ends)
+
+    def clock_times(self, keys: pd.DataFrame) -> dict[str, np.ndarray]:
+        """The `start` and `end` of each row's `date` and `slot`."""
+        cells = self.dates.get_indexer(keys["date"]), keys["slot"].to_numpy(int) - 1
+        start, end = (times[cells].astype("M8[us]") for times in self.trading_times())
+        return {"start": start, "end": end}
 
 
 def make_slots(market: Market, sessions: Sessions, slot_minutes: int) -> Slots:
@@ -84,7 +106,8 @@ def make_slots(market: Market, sessions: Sessions, slot_minutes: int) -> Slots:
         grids = [np.where(market.traded, getattr(market, name), np.nan) for name in BAR_TOTALS]
         days = [np.pad(grid, ((0, 1), (0, 0)), constant_values=np.nan)[:, None] for grid in grids]
         exists = np.ones(opens.shape, bool)
-        return Slots(dates, opens, closes, exists, exists & (dates < dates[-1])[:, None], *days)
+        finished = exists & (dates < dates[-1])[:, None]
+        return Slots(dates, opens, closes, exists, finished, None, *days)
 
     bars = market.intraday
     length = np.timedelta64(slot_minutes, "m")
@@ -111,8 +134,10 @@ def make_slots(market: Market, sessions: Sessions, slot_minutes: int) -> Slots:
         grid[cells] = totals[name]
         return np.where(over[:, :, None], grid, np.nan)
 
-    exists = np.where(over, seen, starts < closes)
-    return Slots(dates, starts, ends, exists, exists & over, *map(dense, BAR_TOTALS))
+    # A slot that lunch fills has never had a bar, and will have none.
+    exists = np.where(over, seen, (starts < closes) & seen.any(0))
+    grids = list(map(dense, BAR_TOTALS))
+    return Slots(dates, starts, ends, exists, exists & over, sessions.lunch, *grids)
 
 
 def cutoff_times(slots: Slots, cutoff: str, within_day: bool) -> Times:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from jaxstock.errors import require
+from jaxstock.features.volume.earnings import EARNINGS_FIELDS
 from jaxstock.io.tickers import named
 from jaxstock.market.completeness import warn
 from jaxstock.market.market import QUARTER, Market
@@ -57,8 +58,14 @@ def require_like_training(saved: SavedRun, market: Market) -> None:
 def _require_inputs_of_formulas(saved: SavedRun, market: Market) -> None:
     trained_on = saved.manifest.data
     for name in saved.settings.optional_fields:
+        is_missing = name in trained_on.fields and name not in market.features
         require(
-            name in market.features or name not in trained_on.fields,
+            not (is_missing and name in EARNINGS_FIELDS),
+            f"This run was trained with the dates of earnings releases, which {market.source} "
+            "lacks. Give earnings.* beside the bars or as --tables, with the coming releases.",
+        )
+        require(
+            not is_missing,
             f"This run was trained with ${name}, which {market.source} lacks.",
         )
     require(

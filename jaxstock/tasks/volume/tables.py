@@ -8,6 +8,7 @@ from jaxstock.features.volume.panel import Targets
 from jaxstock.market.market import Market, Mask
 from jaxstock.ops.graph import Graph
 from jaxstock.tasks.task import Columns
+from jaxstock.tasks.volume.curve import BOUNDS
 
 _HEADS = {"p_high": "p_high", "p_low": "p_low", "forecast": "surprise"}  # by the table's column
 
@@ -32,6 +33,7 @@ def outcome_table(
     if forecasts is not None:
         absent = np.full(has_news.shape, np.nan)
         grids |= {name: forecasts.get(head, absent) for name, head in _HEADS.items()}
+        grids |= {name: forecasts[name] for name in (*BOUNDS, "smearing") if name in forecasts}
     if graph is not None:
         grids["neighbour_news"] = _of_a_neighbour(has_news, graph)
     target, stock = np.nonzero(panel.universe[rows])
@@ -40,12 +42,19 @@ def outcome_table(
     return keys.assign(ticker=market.tickers[stock], **columns)
 
 
-def published(table: pd.DataFrame, market: Market, smearing: float | None) -> pd.DataFrame:
-    """The columns that users get. `smearing` turns a median into a mean."""
+def published(
+    table: pd.DataFrame, targets: Targets, market: Market, curve: bool, smearing: float | None
+) -> pd.DataFrame:
+    """The columns that users get. `smearing` turns a median into a mean, if rows have none."""
     log_volume = table["usual"] + table["forecast"]
     keys = ["date", "ticker", *([] if market.intraday is None else ["slot"]), "phase"]
-    shares = np.exp(log_volume) * (smearing or np.nan)
-    return table[[*keys, "p_high", "p_low"]].assign(log_volume=log_volume, expected_shares=shares)
+    shares = np.exp(log_volume) * table.get("smearing", smearing or np.nan)
+    columns = {"log_volume": log_volume, "expected_shares": shares}
+    if curve and market.intraday is not None:
+        for name in filter(table.__contains__, BOUNDS):
+            columns[f"shares_{name}"] = np.exp(table["usual"] + table[name])
+        columns |= targets.slots.clock_times(table)
+    return table[[*keys, "p_high", "p_low"]].assign(**columns)
 
 
 def _of_a_neighbour(has_news: Mask, graph: Graph) -> Mask:

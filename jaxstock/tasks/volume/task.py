@@ -1,5 +1,6 @@
 """The task of forecasting the volume of the coming bar, by a network, an estimator or both."""
 
+import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -13,9 +14,11 @@ from jaxstock.features.volume.panel import Targets, VolumePanel, build_targets
 from jaxstock.features.volume.slots import VolumeSettings
 from jaxstock.market.market import Market
 from jaxstock.market.news import NewsSettings
+from jaxstock.models.day_shape import fit_shape, reshaped
 from jaxstock.models.forecaster import Estimator, Forecaster
 from jaxstock.tasks.phases import Phase
 from jaxstock.tasks.task import Columns, Fit, KnownStocks, Request, Task
+from jaxstock.tasks.volume.curve import shape_inputs
 from jaxstock.tasks.volume.objective import VolumeObjective
 from jaxstock.tasks.volume.prepared import VolumePrepared, fit_volume_window
 from jaxstock.tasks.volume.rows import RowTable
@@ -24,7 +27,7 @@ from jaxstock.training.trainer import TrainSettings
 
 
 class VolumeTask(Task):
-    """A fit's `params` has the `network`'s, the `estimator`'s, or both.
+    """A fit's `params` has the `network`'s, the `estimator`'s, or both; and maybe a day's `shape`.
 
     `embeddings` is the size of the stock axis in training, if that was on another market.
     """
@@ -47,6 +50,10 @@ class VolumeTask(Task):
         self.news = news
         self.embeddings = embeddings
         self._latest: tuple[Scaling, range, RowTable] | None = None
+        self._fits_shape = volume.draws_curve(market) and model.reads_context
+        if volume.draws_curve(market):
+            # A day's slots tell much the same, so a pass draws each day once, and not each slot.
+            self.train = dataclasses.replace(train, passes=train.passes / len(self.targets.chosen))
 
     @functools.cached_property
     def targets(self) -> Targets:
@@ -84,18 +91,25 @@ class VolumeTask(Task):
             [encoded] = self._encode([Request(fit, rows)])
             table = self._row_table(fit, rows)
             params["estimator"] = table.fit(self.estimator, seed, encoded.get("state"))
+        if self._fits_shape:
+            surprise = self.targets.by_day(self.panel.surprise, rows)
+            params["shape"] = fit_shape(shape_inputs(self.targets, rows), surprise)
         return fit
 
     def forecast(self, requests: Sequence[Request]) -> list[Columns]:
-        encoded = self._encode(requests)
-        if not self.estimator:
-            return encoded
-        return [
-            self._row_table(fit, rows).predict(
-                self.estimator, fit.weights.params["estimator"], columns.get("state")
-            )
-            for columns, (fit, rows) in zip(encoded, requests, strict=True)
-        ]
+        """The rows of a curve are whole days."""
+        forecasts = []
+        for columns, (fit, rows) in zip(self._encode(requests), requests, strict=True):
+            params = fit.weights.params
+            if self.estimator:
+                table = self._row_table(fit, rows)
+                columns = table.predict(self.estimator, params["estimator"], columns.get("state"))
+            if "shape" in params and "surprise" in columns:
+                curves = self.targets.by_day(columns["surprise"], range(len(rows)))
+                curves = reshaped(curves, shape_inputs(self.targets, rows), params["shape"])
+                columns = columns | {"surprise": curves.reshape(len(rows), -1)}
+            forecasts.append(columns)
+        return forecasts
 
     def score(self, forecasts: Columns, rows: range) -> float:
         """Accuracy less MSE on all stock-days, as far as the model gives them."""
