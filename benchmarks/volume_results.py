@@ -1,4 +1,4 @@
-"""The volume tables of docs/results.md, from the `cgm` sweep. What is finished is reused.
+"""The baselines of docs/volume_results.md, from the `cgm` sweep. What is finished is reused.
 
 python benchmarks/volume_results.py --data PATH/us_news
 """
@@ -14,6 +14,7 @@ from jaxstock.config.loading import run_config_file
 
 NARROW_PAPER = {"model.width": 32, "model.hidden": 32}
 SMALL_BERT = {"model.checkpoint": "google/bert_uncased_L-2_H-128_A-2", "model.max_rows": 10_000}
+FIXED_LENGTH = {"train.epochs": 10, "train.steps_per_epoch": 500, "train.passes": 0}
 FIGURES = {"accuracy_all": 3, "mse_all": 4, "accuracy": 3, "mse": 4}
 
 
@@ -29,6 +30,14 @@ def on_budget():
     return sweep
 
 
+def spreads(metrics):
+    """Each figure's mean over the seeds, with their standard deviation if there are several."""
+    seeds = pd.DataFrame(metrics["seeds"], dtype=float)
+    for name, digits in FIGURES.items():
+        parts = pd.Series([seeds[name].mean(), seeds[name].std()]).dropna()
+        yield " ± ".join(f"{part:.{digits}f}" for part in parts)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", required=True)
@@ -37,15 +46,13 @@ def main():
     logging.getLogger("jaxstock").setLevel(logging.ERROR)
     jaxstock.configure_devices()
     jaxstock.cache_compilation()
-    overrides = {"news.delay_hours": 5, "phases.final": False}
+    overrides = {"news.delay_hours": 5, "phases.final": False} | FIXED_LENGTH
     runs = jaxstock.sweep(on_budget(), options.data, options.out, overrides=overrides)
     results = {f"`{run.config['name']}`": run.metrics for run in runs}
 
     header("Model", "Accuracy, all", "MSE, all", "Accuracy, selection", "MSE, selection")
     for label, metrics in results.items():
-        seeds = pd.DataFrame(metrics["seeds"], dtype=float)
-        spreads = ((seeds[name].dropna(), digits) for name, digits in FIGURES.items())
-        row(label, *(f"{x.mean():.{n}f} ± {x.std():.{n}f}" if len(x) else "" for x, n in spreads))
+        row(label, *spreads(metrics))
         if label == "`cgm`":
             row("`cgm`, ensemble", *(f"{metrics[name]:.{n}f}" for name, n in FIGURES.items()))
 
