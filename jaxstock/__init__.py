@@ -12,6 +12,7 @@ _NAMES = {
     "api.orders": "trade",
     "api.results": "backtest compare",
     "api.run": "Run",
+    "api.schedule": "schedule",
     "api.studies": "load_run sweep train update",
     "config.loading": "ensemble_config load_config",
     "io.options": "Reading",

@@ -146,6 +146,18 @@ def _parser() -> argparse.ArgumentParser:
         "--confirm", action="store_true", help="list the orders although they are unusual"
     )
 
+    schedule = _command(
+        top,
+        "schedule",
+        evening.schedule,
+        "spread orders over the day's forecast volume",
+        setting="portfolio.max_participation=0.1",
+    )
+    schedule.add_argument("run", metavar="VOLUME_RUN", help="a run on intraday bars")
+    schedule.add_argument("--data", help=_DATA_HELP)
+    schedule.add_argument("--orders", required=True, metavar="FILE", help="ticker, side and shares")
+    schedule.add_argument("--out", help="a .csv or .parquet file for the schedule")
+
     update = _command(top, "update", evening.update, "refit a run on newer data")
     monitor = _command(
         top, "monitor", evening.monitor, "set a run's live forecasts against their outcomes"
@@ -191,11 +203,11 @@ def _parser() -> argparse.ArgumentParser:
     for command in (backtest, trade):
         command.add_argument("--data", help=_DATA_HELP)
         command.add_argument("--volume", metavar="RUN", help=_VOLUME_HELP)
-    for command in (predict, trade, update, monitor):
+    for command in (predict, trade, schedule, update, monitor):
         command.add_argument("--json", action="store_true", help=_JSON_HELP)
-    for command in (train, predict, trade, update, monitor):
+    for command in (train, predict, trade, schedule, update, monitor):
         command.add_argument("--model", metavar="FILE.py:CLASS", help="your own model")
-    for command in (train, predict, sweep, backtest, trade, update, monitor, features):
+    for command in (train, predict, sweep, backtest, trade, schedule, update, monitor, features):
         command.add_argument("--tables", action="append", metavar="PATH", help=_TABLES_HELP)
     _add_data_commands(top.add_parser("data", help="check, convert or download data"))
     return parser

@@ -53,6 +53,29 @@ def trade(options: Namespace) -> Outcome:
     return Outcome(orders.attrs | {"orders": _records(orders)}, status)
 
 
+def schedule(options: Namespace) -> Outcome:
+    from jaxstock.report.export import check_destination, write_table
+    from jaxstock.report.terminal import print_schedule
+
+    if out := options.out and Path(options.out).expanduser():
+        inputs = {"--data": options.data, "--orders": options.orders}
+        check_destination(out, {"slot", "shares", "remaining"}, inputs)
+    start_jax(devices=1)
+    table = jaxstock.schedule(
+        options.run,
+        options.data,
+        options.orders,
+        model=model_of(options),
+        overrides=options.overrides,
+        **_inputs(options),
+    )
+    if out:
+        write_table(table, out)
+    if not options.json:
+        print_schedule(table, out)
+    return Outcome(table.attrs | {"schedule": _records(table)})
+
+
 def update(options: Namespace) -> Outcome:
     require(options.cores is None or options.cores > 0, "--cores must be at least 1.")
     start_jax(options.cores)

@@ -23,6 +23,7 @@ from jaxstock.runs.run import FinishedRun
 from jaxstock.runs.saved import SavedRun
 from jaxstock.runs.screening.coverage import coverage_table
 from jaxstock.runs.study import data_record, package_versions
+from jaxstock.runs.volume_curve import REVISIONS
 from jaxstock.tasks.phases import Phase, refit_phase
 from jaxstock.tasks.task import Task
 
@@ -105,8 +106,9 @@ def _phase(run: FinishedRun, earlier: SavedRun, settings: Settings, task: Task) 
 def _tables(earlier: SavedRun, settings: Settings, market: Market) -> dict[str, pd.DataFrame]:
     """What forecasts need besides the checkpoints."""
     tables = {"coverage": coverage_table(market, settings), "history": history_table(market)}
-    if "weights" in earlier.manifest.tables:
-        tables["weights"] = earlier.folder.read_table("weights")
+    for name in ("weights", REVISIONS):  # which need validation, so they stay the study's
+        if name in earlier.manifest.tables:
+            tables[name] = earlier.folder.read_table(name)
     if isinstance(settings, RankingSettings) and settings.risk.enabled:
         # By the earlier model, since the new one will have learned from these days.
         today = range(len(market.dates))[-1:]

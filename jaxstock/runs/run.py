@@ -167,20 +167,24 @@ class FinishedRun:
         Returns:
             A row for each stock. A ranking has the best `score` first, with any risk forecasts.
         """
+        inputs = Inputs(data, sectors, membership, news, reading, actions, tables)
+        forecasts = self.forecast(self.market_for(inputs, date), date)
+        if date is None and data is not None:
+            self.record(forecasts)
+        return forecasts
+
+    def market_for(self, inputs: Inputs, date: Date | None = None) -> Market:
+        """The market that `forecast` needs. Its notes are logged."""
         settings = self.saved.settings
         require(
-            data is not None or self.folder.manifest.data.simulated,
+            inputs.data is not None or self.folder.manifest.data.simulated,
             f"{self.path} was trained on your own data: give the bars to score with --data.",
         )
-        inputs = Inputs(data, sectors, membership, news, reading, actions, tables)
         market = inputs.market(settings, measured=False)
         end = None if date is None else parse_date(date)
         for note in with_recent_warnings(market, self.lookback, end).notes:
             log.warning(note)
-        forecasts = self.forecast(market, date)
-        if date is None and data is not None:
-            self.record(forecasts)
-        return forecasts
+        return market
 
     def record(self, forecasts: pd.DataFrame) -> None:
         """Logs the newest day's, unless they only repeat one of the study's tests."""
