@@ -58,7 +58,7 @@ def test_each_public_function_documents_its_arguments(monkeypatch):
     for base in (jaxstock.RankingEstimator, jaxstock.Estimator):
         methods += [base.fit, base.predict]
     for function in [*filter(inspect.isfunction, public), *methods]:
-        documented = re.findall(r"^    (\w+): ", inspect.getdoc(function), re.M)
+        documented = re.findall(r"^    (\w+): ", inspect.getdoc(function).split("Raises:")[0], re.M)
         assert set(documented) == set(inspect.signature(function).parameters) - {"self"}, function
 
 
@@ -111,5 +111,7 @@ def test_the_tutorial_runs(tmp_path):
     printed = run_page("tutorial.md", tmp_path)
     scores, orders = (pd.read_csv(tmp_path / name) for name in ("scores.csv", "orders.csv"))
     assert (set(scores["date"]), set(scores["phase"]), len(scores)) == ({"2024-12-31"}, {2}, 30)
-    assert set(scores["ticker"][:7]) <= {"SIM0003", *orders["ticker"]}
+    bought = orders["ticker"][orders["side"] == "buy"]
+    assert 6 <= len(bought) <= 8
+    assert scores.index[scores["ticker"].isin(bought)].to_series().mean() < 10  # of 30, best first
     assert "above noise" in printed

@@ -15,7 +15,6 @@ from jaxstock.market.prices.repairs import REVERSAL_SESSIONS
 # The values of `Market.blocks`. The sign is that of the orders that cannot be filled.
 AT_CLOSE, ALL_DAY, MISPRINTED, DELISTED = range(1, 5)
 
-_MAY_RESUME = MONTH
 _LEAST_LIMIT = 0.019  # India's narrowest band is 2%
 _LIMITS = np.array([0.05, 0.1, 0.2, 0.3])
 _TICK = 0.003  # a limit price is rounded to the tick
@@ -78,7 +77,8 @@ def blocks_of(market: Market) -> Int8[np.ndarray, "day stock"]:
         if stop - start <= REVERSAL_SESSIONS:
             blocks[start : int(stop), own] = MISPRINTED
     # Bars that stop shortly before the data does are as likely a suspension.
-    blocks[~trades_again(traded) & ~traded[-_MAY_RESUME:].any(0)] = DELISTED
+    lately = traded[len(traded) - min(MONTH, len(traded) // 10) :].any(0)
+    blocks[~trades_again(traded) & ~lately] = DELISTED
     for day, stock in zip(*market.cells(market.delistings), strict=True):
         blocks[day : day + traded[day:, stock].argmax(), stock] = DELISTED
     return blocks

@@ -24,7 +24,7 @@ _ROUND_TRIP = 2  # what is traded has to be traded back
 _LOTS_A_POSITION = 3
 _ORDERS_A_POSITION = 2
 _CHEAP = 0.25  # the share of the stocks, cheapest lots first, that a small account must afford
-_ROOM = 1.25  # what caps on positions should add up to, since whole lots fall short of them
+_ROOM = 1.5  # what caps on positions should add up to, since whole lots fall short of them
 _NEUTRAL_GROSS = 1.98  # each side is the equity, less some room for costs and lots
 
 

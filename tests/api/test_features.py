@@ -87,7 +87,7 @@ def test_only_an_earlier_file_of_features_is_replaced(folder, quiet_bars, tmp_pa
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"features": "alpha185"}, "The sets are alpha158, alpha360"),
+        ({"features": "alpha185"}, "The sets are .*alpha158, alpha360"),
         ({"features": "(close - open) / ((high - low) + .001)"}, "write each field with a"),
         ({"features": "Mean($returns, 5)"}, r"write \$change"),
         ({"features": "$amount / $adv20"}, r"write Mean\(\$amount, 20\)"),

@@ -29,6 +29,7 @@ STUDY = {
     "train.seeds": 1,
     "train.epochs": 2,
     "train.steps_per_epoch": 80,
+    "portfolio.policy": "topk_dropout",  # the quickest, and no matter here
 }
 MONTHS, STOCKS = 34, 47
 
