@@ -13,8 +13,10 @@ from jaxstock.features.bars import BAR_SHAPE
 from jaxstock.features.expressions import Features
 from jaxstock.features.risk_panel import RISK_LOOKBACK
 from jaxstock.features.settings import DataSettings, days_read
+from jaxstock.features.volume.earnings import EARNINGS_FIELDS
 from jaxstock.features.volume.features import CONTEXT_LOOKBACK
 from jaxstock.features.volume.slots import VolumeSettings
+from jaxstock.market.as_of.catalogue import DAYS_TO_EARNINGS
 from jaxstock.market.as_of.settings import TableSettings
 from jaxstock.market.market import Market
 from jaxstock.market.news import NewsSettings
@@ -177,11 +179,16 @@ class RankingSettings(Settings):
         found = [part for data in members for part in (data.formulas, data.neutral_factors)]
         return [*found, *filter(None, [self.data.condition])]
 
+    @property
+    def optional_fields(self) -> list[str]:
+        of_risk = [DAYS_TO_EARNINGS] * (self.risk.enabled and self.risk.earnings)
+        return list(dict.fromkeys([*super().optional_fields, *of_risk]))
+
     def for_given_scores(self) -> "RankingSettings":
         """Scores that are made already need the universe, and no field of a feature or a label."""
         blank = dict.fromkeys(("features", "extra_features", "own_features", "neutral_to"), "")
         data = dataclasses.replace(self.data, **blank)  # type: ignore[arg-type]
-        return dataclasses.replace(self, data=data)
+        return dataclasses.replace(self, data=data, risk=RiskSettings())
 
     def ranking_tasks(self, market: Market, datasets: Datasets = Dataset) -> dict[str, RankingTask]:
         shared = functools.cache(datasets)
@@ -217,5 +224,16 @@ class VolumeStudySettings(Settings):
         context = max(CONTEXT_LOOKBACK, days_read(self.volume.formulas) + 1)
         return max(2 * self.volume.window + 1, context * self.model.reads_context)
 
+    @property
+    def reads_earnings(self) -> bool:
+        """If the data has them."""
+        return self.volume.earnings and self.model.reads_context
+
+    @property
+    def optional_fields(self) -> list[str]:
+        earnings = EARNINGS_FIELDS if self.reads_earnings else ()
+        return list(dict.fromkeys([*super().optional_fields, *earnings]))
+
     def volume_task(self, market: Market, embeddings: int = 0) -> VolumeTask:
-        return VolumeTask(market, self.model, self.volume, self.news, self.train, embeddings)
+        volume = dataclasses.replace(self.volume, earnings=self.reads_earnings)
+        return VolumeTask(market, self.model, volume, self.news, self.train, embeddings)
