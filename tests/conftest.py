@@ -15,6 +15,20 @@ jax.config.update("jax_disable_most_optimizations", True)  # arrays are tiny; co
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
+# The workers take whole files, so a long one that came last would leave the others idle.
+LONGEST = ("test_trust", "test_volume_trust", "test_docs", "test_evenings", "test_hosts")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem not in LONGEST)
+
+
+@pytest.fixture
+def without_reports(monkeypatch):
+    """For tests of many studies, in which drawing the charts would take longer than training."""
+    monkeypatch.setattr("jaxstock.api.studies.write_report", lambda *_: None)
+    monkeypatch.setattr("jaxstock.evaluation.managed.capacity", lambda *_: [])
+
 
 @pytest.fixture(scope="session", autouse=True)
 def compilation_cache(tmp_path_factory):

@@ -122,7 +122,7 @@ def trade(
         guards.check_without_account(setup.run, portfolio, values, orders)
     if destination:
         write_table(orders, destination)
-    if setup.run and data is not None:
+    if setup.run and market.dates[-1] in setup.run.log.dates:
         guards.remember_portfolio(setup.run, portfolio, values, orders)
     return orders
 

@@ -24,6 +24,7 @@ from jaxstock.portfolio.fills import BacktestSettings
 from jaxstock.runs.folder import RunFolder
 from jaxstock.runs.forecast_log import ForecastLog
 from jaxstock.runs.inputs import Inputs
+from jaxstock.runs.manifest import FORMAT_VERSION
 from jaxstock.runs.ranking_forecast import forecast_ranking
 from jaxstock.runs.saved import SavedRun
 from jaxstock.runs.screening.likeness import require_like_training
@@ -190,7 +191,9 @@ class FinishedRun:
         """Logs the newest day's, unless they only repeat one of the study's tests."""
         study = self.folder.manifest
         date = forecasts["date"].max()
-        if date > study.last_test_day or forecasts["phase"].max() > study.phases[-1].phase:
+        is_final = forecasts["phase"].max() > study.phases[-1].phase
+        # Repeating an earlier release's last forecast leaves its folder as it was.
+        if date > study.last_test_day or (is_final and study.format_version == FORMAT_VERSION):
             self.log.record(forecasts[forecasts["date"] == date])
 
     def forecast(self, market: Market, date: Date | None = None, days: int = 1) -> pd.DataFrame:

@@ -47,7 +47,9 @@ def bars(shared_data):
     )
 
 
-def test_twenty_evenings_give_the_backtests_ledger(bars, tmp_path, capsys, monkeypatch):
+def test_twenty_evenings_give_the_backtests_ledger(
+    bars, tmp_path, capsys, monkeypatch, without_reports
+):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "market").mkdir()
     days = pd.DatetimeIndex(bars["date"].unique()).sort_values()[-EVENINGS - 2 :]

@@ -2,9 +2,11 @@
 
 Never rewrite these folders: add one for a new format. Their reports are left out for size. Format
 3's `levyhyper` is an ensemble with ridge, on Alpha158 and a formula. So is format 4's, which
-also has an index as its benchmark, and an optimised portfolio.
+also has an index as its benchmark, and an optimised portfolio. Its `refitted` has a refit and a log,
+and its `fund` is an account of that run.
 """
 
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +17,12 @@ import jaxstock
 HERE = Path(__file__).parent
 MARKET = HERE / "format_1" / "market"
 both_tasks = pytest.mark.parametrize("preset", ["levyhyper", "cgm"])
+
+
+@pytest.fixture
+def copy_of(tmp_path):
+    """For what writes to a run's log."""
+    return lambda name: shutil.copytree(HERE / name, tmp_path / name)
 
 
 def assert_same(forecasts, saved):
@@ -36,14 +44,14 @@ def test_a_folder_gives_the_forecasts_that_it_was_saved_with(preset, version):
 
 @both_tasks
 @pytest.mark.parametrize("version", [2, 3, 4])
-def test_the_final_fit(preset, version):
-    folder = HERE / f"format_{version}"
+def test_the_final_fit(preset, version, copy_of):
+    folder = copy_of(f"format_{version}")
     run = jaxstock.load_run(folder / preset)
     assert_same(run.predict(MARKET), pd.read_parquet(folder / f"{preset}_newest.parquet"))
 
 
-def test_format_4_keeps_its_portfolios_returns_skill_and_benchmark(caplog):
-    folder = HERE / "format_4"
+def test_format_4_keeps_its_portfolios_returns_skill_and_benchmark(caplog, copy_of):
+    folder = copy_of("format_4")
     run = jaxstock.load_run(folder / "levyhyper")
     [model] = jaxstock.compare([run]).metrics["models"]
     assert model["managed"]["excess_return"] == pytest.approx(run.metrics["excess_return"], 0.02)
@@ -55,6 +63,31 @@ def test_format_4_keeps_its_portfolios_returns_skill_and_benchmark(caplog):
     orders = jaxstock.trade(run, MARKET, cash=1e5, overrides={"portfolio.ic": 0.5})
     assert orders["weight_after"].max() == pytest.approx(0.4, abs=0.01)  # its own max_weight
     assert "not the one that the run was tested against" in caplog.text
+
+
+def test_format_4_keeps_its_refits_log_and_accounts(copy_of, monkeypatch):
+    monkeypatch.chdir(copy_of("format_4"))
+    run = jaxstock.load_run("refitted")
+    assert run.live["phase"].unique().tolist() == [2, 3]
+    for date, logged in run.live.groupby("date"):
+        assert_same(run.predict(MARKET, date), logged)
+    assert jaxstock.update(run, MARKET).restated.empty
+    books = jaxstock.Account("fund").books(MARKET)
+    assert books.holdings["shares"].tolist() == [150]
+
+
+@pytest.mark.parametrize("version", [1, 3])
+def test_an_earlier_format_is_refitted(version, copy_of):
+    run = jaxstock.load_run(copy_of(f"format_{version}") / "levyhyper")
+    bars = jaxstock.read_bars(MARKET)
+    last = bars[bars["date"] == bars["date"].max()]
+    bars = pd.concat(
+        [bars, last.assign(date=pd.Timestamp("2025-01-02"), volume=last["volume"] + 1)]
+    )
+    refit = jaxstock.update(run, bars)
+    assert set(run.predict(bars)["phase"]) == {refit.phase}
+    tested = run.predictions[run.predictions["date"] == "2024-12-31"]
+    assert_same(run.predict(MARKET, "2024-12-31"), tested)
 
 
 def test_format_2_with_its_calibration_and_coverage():

@@ -35,7 +35,7 @@ MONTHS, STOCKS = 34, 47
 
 
 @pytest.fixture
-def train(small, protocol, tmp_path):
+def train(small, protocol, tmp_path, without_reports):
     def train(preset, name, bars, **tables):
         settings = small if preset.startswith("levyhyper") else protocol
         if preset == "ensemble":

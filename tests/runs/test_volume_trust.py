@@ -28,7 +28,7 @@ PRESETS = {
 
 
 @pytest.fixture
-def study(small_volume, tmp_path):
+def study(small_volume, tmp_path, without_reports):
     def train(preset, bars, news, changes=None):
         overrides = small_volume | {"train.seeds": 1} | PRESETS[preset] | (changes or {})
         out = tmp_path / str(len(list(tmp_path.iterdir())))
