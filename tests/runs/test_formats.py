@@ -2,8 +2,8 @@
 
 Never rewrite these folders: add one for a new format. Their reports are left out for size. Format
 3's `levyhyper` is an ensemble with ridge, on Alpha158 and a formula. So is format 4's, which
-also has an index as its benchmark, and an optimised portfolio. Its `refitted` has a refit and a log,
-and its `fund` is an account of that run.
+also has an index as its benchmark, and an optimised portfolio. Its `refitted` has a refit and a
+log, and its `fund` is an account of that run.
 """
 
 import shutil
