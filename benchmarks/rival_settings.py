@@ -28,7 +28,6 @@ ALPHA158 = {"data.features": "alpha158", "data.labels": "standardised"}
 ALPHA360 = {"data.features": "daily_bar", "data.labels": "ranked"}
 CSI300 = NETWORK | {"model.batch_stocks": 304}  # every member, and none of the 486 other stocks
 MASTER = CSI300 | ALPHA158 | {"model.width": 64, "train.learning_rate": 3e-4, "train.passes": 4.0}
-FULL_WIDTH = {"model.width": 256, "train.learning_rate": 1e-4, "train.passes": 3.0}
 ALPHA158_GRU = CSI300 | ALPHA158 | {"model.window": 8, "train.learning_rate": 2e-4}
 # Plain trees on Alpha158 alone, whatever the preset adds.
 TREES = {"model.trees": 300, "model.leaves": 63, "model.learning_rate": 0.03, "model.stride": 1}
@@ -47,7 +46,6 @@ RIVALS = {
         "gru": ("gru", CSI300 | ALPHA360 | {"model.window": 60, "train.passes": 3.0}),
     },
     "master": {
-        "master": ("master", MASTER | FULL_WIDTH),
         "master_width_64": ("master", MASTER),
         "gru": ("gru", ALPHA158_GRU | {"train.passes": 3.0}),
     },

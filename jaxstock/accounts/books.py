@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from jaxstock.accounts.entries import FILL, STATEMENT, last_statement_date
+from jaxstock.accounts.entries import FILL, STATEMENT, TRANSFER, last_statement_date
 from jaxstock.errors import InputError, caution, require
 from jaxstock.io.tickers import locate, named
 from jaxstock.market.market import Grid, Market, are_among, lagged
@@ -60,12 +60,13 @@ def keep_books(entries: pd.DataFrame, market: Market) -> Books:
         fills = own[own["kind"] == FILL]
         np.add.at(shares, fills["column"], fills["shares"])
         cash += paid + in_lieu @ quotes[day] + fills["cash"].sum()
-        earned = equity = cash + shares @ quotes[day]
+        earned = cash + shares @ quotes[day]
         if len(stated := own[own["kind"] == STATEMENT]):
             held = stated[stated["stock"] >= 0]
             shares = np.bincount(held["column"], held["shares"], len(stocks)).astype(float)
             cash = stated["cash"].sum()
-            equity = cash + shares @ quotes[day]
+        cash += own["cash"][own["kind"] == TRANSFER].sum()
+        equity = cash + shares @ quotes[day]
         traded = (fills["cash"] + fills["fees"]).abs().sum()
         rows.append((date, equity, cash, traded, fills["fees"].sum(), paid, equity - earned))
 
@@ -102,7 +103,8 @@ def _placed(entries: pd.DataFrame, market: Market) -> pd.DataFrame:
             "restate`."
         )
     start = starts.min()
-    return entries[(entries["date"] > start) | ((entries["date"] == start) & is_stated)].copy()
+    is_in_it = (entries["date"] == start) & (entries["kind"] == FILL)
+    return entries[(entries["date"] >= start) & ~is_in_it].copy()
 
 
 def _share_events(market: Market, stocks: Stocks) -> pd.DataFrame:
@@ -162,12 +164,15 @@ def _shown_ratios(events: pd.DataFrame, market: Market, stocks: Stocks) -> Grid:
 
 
 def _dividends(market: Market, stocks: Stocks, ratios: Grid) -> Grid:
-    """For each share of the day before: what its total return has beyond the price's."""
+    """For each share of the day before. Most vendors adjust by a dividend's share of that close."""
     quotes = market.quotes[:, stocks]
-    closes = market.close[:, stocks]
-    before = lagged(quotes, 1)
-    paid = before * closes / lagged(closes, 1) - quotes * ratios
-    return np.where(np.abs(paid) > _LEAST_DIVIDEND * before, paid, 0)
+    scale = quotes / market.close[:, stocks]
+    yields = 1 - scale / lagged(scale, 1) * ratios
+    paid = np.where(np.abs(yields) > _LEAST_DIVIDEND, yields * lagged(quotes, 1), 0)
+    day, stock = market.cells(market.dividends)
+    own = np.isin(stock, stocks)
+    paid[day[own], stocks.searchsorted(stock[own])] = market.dividends["value"][own]
+    return paid
 
 
 def _split(shares: np.ndarray, ratios: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

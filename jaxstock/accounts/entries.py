@@ -1,16 +1,15 @@
-"""What is booked in an account: statements of all its holdings, and the fills between them.
+"""What is booked in an account: statements of all its holdings, fills, and transfers of cash.
 
 An entry has a `date`, a `kind`, a `ticker`, signed `shares`, their `price`, the `fees`, the `cash`
 that it brings, and that day's `close` as the data then gave it. Cash alone has an empty ticker.
 """
 
 import logging
-from collections import Counter
 
 import numpy as np
 import pandas as pd
 
-from jaxstock.errors import InputError, NoNewData, require
+from jaxstock.errors import InputError, NoNewData, caution, require
 from jaxstock.io.tables import Table
 from jaxstock.io.tickers import counted, locate
 from jaxstock.market.market import Market, are_among
@@ -18,8 +17,9 @@ from jaxstock.portfolio.account import Valuation
 
 log = logging.getLogger(__name__)
 
-STATEMENT, FILL = "statement", "fill"
+STATEMENT, FILL, TRANSFER = "statement", "fill", "transfer"
 
+_SAME_FILL = ["date", "ticker", "shares", "price"]
 _BEYOND_RANGE = 1.1  # of the day's prices, which leave out trades before and after the session
 
 
@@ -52,8 +52,13 @@ def with_statement(entries: pd.DataFrame, statement: pd.DataFrame) -> pd.DataFra
         date >= last,
         f"These holdings are of {date:%Y-%m-%d}, and the account has those of {last:%Y-%m-%d}.",
     )
-    replaced = (entries["kind"] == STATEMENT) & (entries["date"] == date)
+    replaced = (entries["kind"] != FILL) & (entries["date"] == date)
     return pd.concat([entries[~replaced], statement], ignore_index=True)
+
+
+def with_transfer(entries: pd.DataFrame, date: pd.Timestamp, cash: float) -> pd.DataFrame:
+    row = {"date": date, "kind": TRANSFER, "ticker": "", "shares": 0.0, "fees": 0.0, "cash": cash}
+    return pd.concat([entries, pd.DataFrame([row])], ignore_index=True)
 
 
 def fill_entries(
@@ -62,8 +67,8 @@ def fill_entries(
     """Those `after` the last statement, once the bars bear them out."""
     if stated := (fills["date"] <= after).sum():
         log.warning(
-            f"{counted(stated, 'fill')} up to {after:%Y-%m-%d} are passed over, since the holdings "
-            "that were stated for that day include them."
+            f"Passed over: {counted(stated, 'fill')} up to {after:%Y-%m-%d}, which the holdings "
+            "that were stated for that day include."
         )
     fills = fills[fills["date"] > after]
     if (last := fills["date"].max()) > market.dates[-1]:
@@ -98,16 +103,23 @@ def with_fills(entries: pd.DataFrame, fills: pd.DataFrame, replace: bool) -> pd.
     `replace` the fills of its days.
     """
     booked = entries[entries["kind"] == FILL]
-    again = booked[are_among(booked, fills, ["date"] if replace else ["date", "ticker"])]
-    lacking = Counter() if replace else _tally(again) - _tally(fills)
-    for date, ticker, shares, price in lacking:
+    if replace:
+        gone = booked[are_among(booked, fills, ["date"])]
+        log.warning(f"Booked {counted(len(fills), 'fill')} in place of {len(gone):,}.")
+        return pd.concat([entries.drop(gone.index), fills], ignore_index=True)
+    booked, fills = (
+        rows.assign(copy=rows.groupby(_SAME_FILL).cumcount()) for rows in (booked, fills)
+    )
+    again = booked[are_among(booked, fills)]
+    for fill in again[~are_among(again, fills, [*_SAME_FILL, "copy"])].itertuples():
         raise InputError(
-            f"A fill of {abs(shares):,.10g} {ticker} at {price:.10g} on {date:%Y-%m-%d} is booked, "
-            "and this file has other fills of that stock and day. Give all of that day's fills in "
-            "one file, with --replace."
+            f"A fill of {abs(fill.shares):,.10g} {fill.ticker} at {fill.price:.10g} on "
+            f"{fill.date:%Y-%m-%d} is booked, and this file has other fills of that stock and day. "
+            "Give all of that day's fills in one file, with --replace."
         )
-    return pd.concat([entries.drop(again.index), fills], ignore_index=True)
-
-
-def _tally(fills: pd.DataFrame) -> Counter:
-    return Counter(fills[["date", "ticker", "shares", "price"]].itertuples(index=False))
+    is_new = ~are_among(fills, booked, [*_SAME_FILL, "copy"])
+    if not np.isclose(fills["fees"][~is_new].sum(), again["fees"].sum()):
+        note = "Fills that are booked already have other fees here. To take these, add --replace."
+        log.warning(caution(note))
+    log.warning(f"Booked {is_new.sum():,} of {counted(len(fills), 'fill')}.")
+    return pd.concat([entries, fills[is_new].drop(columns="copy")], ignore_index=True)

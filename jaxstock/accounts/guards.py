@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from jaxstock.accounts.entries import TRANSFER
 from jaxstock.accounts.folder import AccountFolder, Mandate
 from jaxstock.errors import NoNewData, caution, require
 from jaxstock.io import files
@@ -38,7 +39,8 @@ def require_mandated(
     """Names all that is amiss at once, since one confirmation covers it."""
     problems = [excess_turnover(orders, mandate.turnover)]
     dates = folder.order_dates()
-    listed = dates[(dates >= entries["date"].max()) & (dates < orders.attrs["date"])]
+    booked = entries["date"][entries["kind"] != TRANSFER].max()
+    listed = dates[(dates >= booked) & (dates < orders.attrs["date"])]
     if len(listed) and (count := folder.count_orders(listed[-1])):
         problems.append(
             f"No fill has been booked since the {counted(count, 'order')} after "

@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 
 Positions = Source | Mapping[str, float]
 
+_OVERDRAWN = 0.05  # of the equity: more than a gap at the open explains
+
 
 class Account:
     """What `open_account` returns. Give it to `trade` in place of a run.
@@ -78,10 +80,8 @@ class Account:
             new = booking.fill_entries(table, rows, market, booking.last_statement_date(entries))
             merged = booking.with_fills(entries, new, replace)
             books = keep_books(merged, market)
-            _require_no_new_shorts(setup, books, new)
+            _check_long_only(setup, entries, books)
             self.folder.write_entries(merged)
-        added = len(merged) - len(entries)
-        log.warning(f"Of {len(new):,} fills, {len(new) if replace else added:,} are new.")
         return books
 
     def restate(
@@ -97,24 +97,27 @@ class Account:
         Args:
             data: The bars, up to the holdings' day or later.
             holdings: All of them, as for `trade`. Without them, only the cash changes.
-            cash: The whole balance, unless the holdings list it.
+            cash: The whole balance, unless the holdings list it. Given alone, it is the balance
+                after the fills that are booked so far.
             inputs: As for `trade`.
         """
         market = self._setup(data, inputs).market
         with files.locked(self.path):
             entries = self.folder.read_entries()
             if holdings is None:
-                require(cash is not None, "Give --holdings, --cash or both.")
-                booked = keep_books(entries, market).holdings
-                holdings = booked[["ticker", "shares"]] if len(booked) else None
-            statement = _statement(holdings, cash, market, inputs.get("reading"))
-            merged = booking.with_statement(entries, statement)
+                require(cash is not None and math.isfinite(cash), "Give --holdings or --cash.")
+                date = market.dates[-1]
+                added = (cash or 0) - keep_books(entries, market).cash
+                merged = booking.with_transfer(entries, date, added)
+            else:
+                statement = _statement(holdings, cash, market, inputs.get("reading"))
+                date = statement["date"].iloc[0]
+                merged = booking.with_statement(entries, statement)
             books = keep_books(merged, market)
-            flow = books.ledger.set_index("date")["flow"][statement["date"].iloc[0]]
             self.folder.write_entries(merged)
+        flow = books.ledger.set_index("date")["flow"][date]
         log.warning(
-            f"The holdings are stated as of {statement['date'].iloc[0]:%Y-%m-%d}. What the books "
-            f"did not explain, {flow:+,.2f}, counts as paid in or out, and not as a return."
+            f"On {date:%Y-%m-%d}, {flow:+,.2f} now counts as paid in or out, and not as a return."
         )
         return books
 
@@ -233,18 +236,28 @@ def _statement(
                 f"{date:%Y-%m-%d}. Update the bars first."
             )
         date = market.dates[max(market.dates.searchsorted(first, "right") - 1, 0)]
-    if cash is None and held.cash.empty and len(held.positions):
-        log.warning(caution("No cash is stated, so the account has none."))
+    require(
+        cash is not None or len(held.cash),
+        "No cash is stated. Give the balance as --cash, even if it is 0.",
+    )
     return booking.statement_entries(value_account(held, market, cash, 0), date, market)
 
 
-def _require_no_new_shorts(setup: TradingSetup, books: Books, fills: pd.DataFrame) -> None:
+def _check_long_only(setup: TradingSetup, earlier: pd.DataFrame, books: Books) -> None:
+    """`earlier` are the entries without the new fills."""
     portfolio = setup.settings.portfolio
-    short = books.holdings["ticker"][books.holdings["shares"] < 0]
-    sold = short[short.isin(fills["ticker"][fills["shares"] < 0])]
+    if portfolio.neutral or portfolio.shorts:
+        return
+    before = keep_books(earlier, setup.market).holdings.set_index("ticker")["shares"]
+    after = books.holdings.set_index("ticker")["shares"]
+    short = after.index[after < before.reindex(after.index, fill_value=0).clip(upper=0)]
     require(
-        sold.empty or portfolio.neutral or portfolio.shorts,
-        f"These fills sell more of {named(list(sold))} than the account holds, and it is "
-        "long-only. Book any earlier fills first, or give the broker's holdings to `jaxstock "
-        "account restate`.",
+        short.empty,
+        f"These fills sell more of {named(short)} than the account holds, and it is long-only. "
+        "Book any earlier fills first, or give the broker's holdings to `jaxstock account "
+        "restate`.",
     )
+    if books.cash < -_OVERDRAWN * books.ledger["equity"].iloc[-1]:
+        log.warning(
+            caution(f"These fills leave {books.cash:,.0f} in cash. Check their quantities.")
+        )

@@ -1,5 +1,6 @@
 """A broker's file of fills. Whatever could change the meaning of a row stops the reading."""
 
+import logging
 import re
 
 import numpy as np
@@ -14,6 +15,8 @@ from jaxstock.io.options import Reading
 from jaxstock.io.sources import read_parts
 from jaxstock.io.tables import Layout, Table, table_of_parts
 
+log = logging.getLogger(__name__)
+
 _KEYS = Layout("fills", ("date", "ticker"))
 # Whole headers, without case, punctuation and what stands in brackets. The best come first.
 _DONE = "(fill(ed)?|exec(uted|ution)?|traded?|t|last|av(era)?ge?(fill)?)"
@@ -21,11 +24,18 @@ _HEADERS = {
     "shares": (f"{_DONE}(quantity|qty|shares)|(quantity|qty|shares)?filled|成交数量", "shares"),
     "price": (f"{_DONE}(price|px)|成交价格?|成交均价", "price|px|kurs|prix|precio"),
     "side": ("side|b(uy)?(or)?s(ell)?|direction|买卖标志", "action|(trans|transaction|trade)type"),
+    "id": ("(exec(ution)?|fill|trade)(id|no|number|ref)",),
     "status": ("(order)?status",),
     "account": ("(client)?(account|acct)(number|no|id)?",),
     "currency": ("currency|ccy",),
 }
-_CHARGE = r"comm(issions?)?$|commission|fees?$|^fees|tax(es)?$|stampduty|手续费|佣金|印花税|过户费"
+_CHARGE = (
+    r"^comm$|commission|brokerage|fee|charge|tax|duty|lev(y|ies)|^(gst|vat|stt)$|gebuhr|provision"
+    "|手续费|佣金|印花税|过户费"
+)
+_NO_CHARGE = r"^net|net$|gross|incl|excl|after|before|proceeds|currency|ccy|rate|type|lot|id$"
+_MOST_FEES = 0.1  # of a file's value, unless they are as small as a minimum fee may be
+_MINIMUM_FEE = 50
 _BUY = r"b|bot|(you)?bought|buy(to(open|close|cover))?|cover|purchase|kauf|(证券)?买入"
 _SELL = r"s|sld|ss|(you)?sold|sell(short|to(open|close))?|short(sell)?|sale|verkauf|(证券)?卖出"
 _FILLED = r"(partially|partly)?(filled|executed)|done|completed?|traded"
@@ -58,7 +68,18 @@ def read_executions(source: Source, reading: Reading) -> tuple[Table, pd.DataFra
         "price": numbers["price"],
         "fees": numbers[charges].abs().sum(axis=1),
     }
-    return table, pd.DataFrame(columns)[done]
+    fills = pd.DataFrame(columns)
+    if "id" in cells:
+        done &= ~(fills.assign(id=cells["id"]).duplicated() & cells["id"].notna())
+    fills = fills[done]
+    source = ", ".join(table.headers[0][name] for name in charges)
+    fees = fills["fees"].sum()
+    require(
+        fees <= max(_MOST_FEES * fills["shares"].abs() @ fills["price"], _MINIMUM_FEE * len(fills)),
+        f"{table.name}: {source} would make {fees:,.2f} of fees. Remove any column that is no fee.",
+    )
+    log.warning(f"The fees are those under {source}." if source else "The fills list no fees.")
+    return table, fills
 
 
 def _table(source: Source, reading: Reading) -> Table:
@@ -90,7 +111,7 @@ def _columns(source: str, header: list[str], reading: Reading) -> dict[str, int]
                 require(len(places) == 1, f"{source} has more than one {meaning} column. Keep one.")
                 found[meaning] = places[0]
     charges = [at for at, name in enumerate(bare) if re.search(_CHARGE, name)]
-    charges = [at for at in charges if not re.search("currency|ccy|rate", bare[at])]
+    charges = [at for at in charges if not re.search(_NO_CHARGE, bare[at])]
     totals = [at for at in charges if bare[at].startswith("total")]
     require(
         len(charges) == 1 or not totals,

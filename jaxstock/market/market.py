@@ -66,8 +66,8 @@ class Market:
     splits: pd.DataFrame = dataclasses.field(
         default_factory=_empty("factor", "in_volume", "declared")
     )
-    # The days whose whole adjustment is a declared cash dividend.
-    dividends: pd.DataFrame = dataclasses.field(default_factory=_empty())
+    # The days whose whole adjustment is a declared dividend, and its cash for a share.
+    dividends: pd.DataFrame = dataclasses.field(default_factory=_empty("value"))
     # The return, dated on the first day without the company.
     delistings: pd.DataFrame = dataclasses.field(default_factory=_empty("value"))
     # Those of stocks that have a bar on the last day, dated as they were given.

@@ -51,7 +51,7 @@ def _verdict(metrics: Json) -> str:
     figures = metrics["figures"]
     worse = [_FIGURES[row["figure"]][0] for row in figures if row["status"] == "worse"]
     if not metrics["logged_days"]:
-        parts.append("No forecast is logged yet. `predict` and `trade` log each newest day's.")
+        parts.append("No forecast is logged yet. The commands predict and trade log them.")
     elif not figures:
         parts.append("No logged forecast has an outcome yet.")
     else:

@@ -125,3 +125,19 @@ def test_a_scheduler_can_tell_each_ending(account, evening, planted, capsys):
     assert (said["cash"], len(said["holdings"])) == (pytest.approx(50_000), 8)
     assert main(["account", "show", "fund", "--data", "bars.parquet"]) == 0
     assert "8 holdings and 50,000.00 in cash" in capsys.readouterr().out
+
+
+def test_a_deposit_leaves_room_for_that_days_fills_and_a_replacement_makes_no_short(
+    account, evening, planted
+):
+    day = evening(2)
+    account.restate("bars.parquet", cash=2e6)
+    purchase = pd.DataFrame({"ticker": ["S001"], "side": "buy", "shares": 5})
+    books = fill(account, purchase, day, planted)
+    assert books.cash == pytest.approx(2e6 - 5 * planted.opens.loc[day, "S001"])
+    assert books.ledger["flow"].iloc[-1] == pytest.approx(1e6)
+
+    fill(account, purchase.assign(side="sell"), evening(1), planted)
+    other = purchase.assign(ticker="S002", date=day, price=planted.opens.loc[day, "S002"])
+    with pytest.raises(InputError, match="sell more of S001"):
+        account.book_fills(other, "bars.parquet", replace=True)

@@ -175,3 +175,21 @@ def test_a_change_in_doubt_stops_the_books_until_the_broker_has_spoken(
 def test_bars_that_lack_a_holding_are_refused(bars, opening):
     with pytest.raises(InputError, match="needs the bars of AAA"):
         keep_books(opening, load_market(bars.query("ticker != 'AAA'")))
+
+
+def test_only_fees_are_fees_and_an_execution_counts_once(opening, market, tmp_path):
+    header = "date,ticker,side,shares,price,Exec ID,Brokerage,GST,Levy,Amount incl. fees\n"
+    text = header + "2024-03-01,BBB,buy,50,40,e1,3,0.5,0.25,2003.75\n" * 2
+    entries = booked(opening, market, text, tmp_path)
+    assert held(entries, market) == ({"AAA": 101, "BBB": 50}, 2996.25)
+    without_fees = "date,ticker,side,shares,price\n2024-03-01,BBB,buy,50,40"
+    assert held(booked(entries, market, without_fees, tmp_path), market)[1] == 2996.25
+    with pytest.raises(InputError, match="Remove any column that is no fee"):
+        booked(opening, market, text.replace("Amount incl. fees", "With fees"), tmp_path)
+
+
+def test_a_dividend_does_not_depend_on_the_ex_dates_move(bars, opening):
+    paid = stepped(bars, 100 / 98)
+    paid.loc[paid["date"] >= EX_DATE, [*PRICES, "adj_close"]] *= 1.05
+    for actions in (None, split(2).assign(action="dividend")):
+        assert held(opening, load_market(paid, actions=actions))[1] == 5202

@@ -45,7 +45,7 @@ def move_tables(moves: pd.DataFrame, misprints: pd.DataFrame) -> dict[str, Any]:
     return {
         "repairs": pd.concat([repaired, opens, misprints]).sort_values(KEYS, ignore_index=True),
         "retractions": table(moves["retracted"], "factor", "repair"),
-        "dividends": table(moves["is_dividend"]),
+        "dividends": table(moves["dividend"].notna(), value=moves["dividend"]),
         "doubts": table(moves["doubt"] != "", "return", "doubt"),
         "splits": table(
             moves["shares"] != 1,
@@ -127,7 +127,7 @@ def _with_actions(moves: pd.DataFrame, actions: pd.DataFrame, bars: RawBars) -> 
     return moves.assign(
         data_step=moves["step"],
         step=step,
-        is_dividend=dividend.notna() & ~beyond(step / (1 + dividend), 1.01),
+        dividend=values(kinds.DIVIDEND, "sum").mask(beyond(step / (1 + dividend), 1.01)),
         step_given=(rebased != 1) | dividend.notna(),
         split=split.mask(unit.notna(), split.fillna(1)),
         own_split=values(kinds.SPLIT, "any", "own").eq(True),
