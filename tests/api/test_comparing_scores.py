@@ -167,7 +167,8 @@ def test_older_folders_show_and_draw_what_they_have(manifest):
     run = Run(manifest.parent)
     ranks = run.folder.manifest.task == "ranking"
     assert f"{run.metrics['rank_ic' if ranks else 'accuracy_all']:.3f}" in run._repr_html_()
-    assert set(run.charts) >= ({"phase", "loss"} if ranks else {"calibration"})
+    losses = set() if run.config["name"] == "ridge" else {"loss"}
+    assert set(run.charts) >= ({"phase", *losses} if ranks else {"calibration"})
 
 
 def test_folders_without_factors_show_a_dash():
