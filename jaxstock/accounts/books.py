@@ -10,7 +10,7 @@ from jaxstock.accounts.entries import FILL, STATEMENT, TRANSFER, last_statement_
 from jaxstock.errors import InputError, caution, require
 from jaxstock.io.tickers import locate, named
 from jaxstock.market.market import Grid, Market, are_among, lagged
-from jaxstock.market.prices.moves import beyond
+from jaxstock.market.prices.moves import beyond, nearer
 from jaxstock.portfolio.quotes import Stocks, possible_splits
 
 log = logging.getLogger(__name__)
@@ -125,7 +125,7 @@ def _share_events(market: Market, stocks: Stocks) -> pd.DataFrame:
     rounded = whole ** np.sign(1 - events["factor"])
     return events.assign(
         ratio=(1 / events["factor"]).mask(is_round & ~declared, rounded),
-        is_shown=is_split & (np.abs(np.log(step / events["factor"])) < np.abs(np.log(step))),
+        is_shown=is_split & nearer(step, events["factor"]),
         declared=declared,
         is_sure=declared | is_round,
     )
@@ -142,7 +142,7 @@ def _later_units(entries: pd.DataFrame, events: pd.DataFrame, market: Market) ->
         ratios[(entries["stock"] == event.stock) & (entries["date"] < event.date)] *= event.ratio
     now = market.quotes[entries["day"], entries["stock"]]
     changes = (entries["close"] / now).fillna(1).to_numpy()
-    ratios = np.where(np.abs(np.log(changes / ratios)) < np.abs(np.log(changes)), ratios, 1)
+    ratios = np.where(nearer(changes, ratios), ratios, 1)
     is_current = entries["date"] > last_statement_date(entries)
     is_current |= (entries["date"] == last_statement_date(entries)) & (entries["kind"] == STATEMENT)
     unexplained = beyond(changes / ratios, _RESTATED) & is_current

@@ -5,7 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 import jaxstock
-from jaxstock.commands.options import reading_of
+from jaxstock.commands.options import inputs_of, reading_of
 from jaxstock.errors import printable, require
 
 
@@ -17,8 +17,7 @@ def features(options: Namespace) -> None:
         start=options.start,
         end=options.end,
         overrides=options.overrides,
-        tables=options.tables,
-        reading=reading_of(options),
+        **inputs_of(options),
     )
     print(
         f"Wrote {table.shape[1] - 2:,} features for {len(table):,} rows, from "
@@ -42,9 +41,7 @@ def check(options: Namespace) -> None:
             "horizon": settings.data.horizon,
         }
     print_findings(
-        jaxstock.check_data(
-            options.data, tables=options.tables, reading=reading_of(options), **sections
-        ),
+        jaxstock.check_data(options.data, **inputs_of(options), **sections),
         options.all,
     )
 

@@ -6,20 +6,19 @@ from pathlib import Path
 from typing import Any
 
 import jaxstock
-from jaxstock.commands.options import model_of, reading_of, start_jax
-from jaxstock.errors import printable, require
+from jaxstock.commands.options import inputs_of, model_of, start_jax
+from jaxstock.errors import printable
 from jaxstock.outcome import Outcome, Status
 
 
 def predict(options: Namespace) -> Outcome:
-    from jaxstock.report.export import check_destination, write_table
+    from jaxstock.report.export import write_table
     from jaxstock.report.terminal import print_scores
 
-    if out := options.out and Path(options.out).expanduser():
-        check_destination(out, {"phase"}, {"--data": options.data})
+    out = _destination(options, {"phase"}, {"--data": options.data})
     start_jax(devices=1)  # a day's scores take less time than compiling for several would
     run = jaxstock.load_run(options.run, model_of(options))
-    scores = run.predict(options.data, options.date, **_inputs(options))
+    scores = run.predict(options.data, options.date, **inputs_of(options))
     if out:
         write_table(scores, out)
     phase = int(scores["phase"].iloc[0])
@@ -44,7 +43,7 @@ def trade(options: Namespace) -> Outcome:
         volume=options.volume,
         model=model_of(options),
         overrides=options.overrides,
-        **_inputs(options),
+        **inputs_of(options),
     )
     if not options.json:
         print_orders(orders, options.out and Path(options.out).expanduser())
@@ -54,12 +53,11 @@ def trade(options: Namespace) -> Outcome:
 
 
 def schedule(options: Namespace) -> Outcome:
-    from jaxstock.report.export import check_destination, write_table
+    from jaxstock.report.export import write_table
     from jaxstock.report.terminal import print_schedule
 
-    if out := options.out and Path(options.out).expanduser():
-        inputs = {"--data": options.data, "--orders": options.orders}
-        check_destination(out, {"slot", "shares", "remaining"}, inputs)
+    inputs = {"--data": options.data, "--orders": options.orders}
+    out = _destination(options, {"slot", "shares", "remaining"}, inputs)
     start_jax(devices=1)
     table = jaxstock.schedule(
         options.run,
@@ -67,7 +65,7 @@ def schedule(options: Namespace) -> Outcome:
         options.orders,
         model=model_of(options),
         overrides=options.overrides,
-        **_inputs(options),
+        **inputs_of(options),
     )
     if out:
         write_table(table, out)
@@ -77,9 +75,10 @@ def schedule(options: Namespace) -> Outcome:
 
 
 def update(options: Namespace) -> Outcome:
-    require(options.cores is None or options.cores > 0, "--cores must be at least 1.")
     start_jax(options.cores)
-    refit = jaxstock.update(options.run, options.data, model=model_of(options), **_inputs(options))
+    refit = jaxstock.update(
+        options.run, options.data, model=model_of(options), **inputs_of(options)
+    )
     date = f"{refit.date:%Y-%m-%d}"
     if not options.json:
         print(
@@ -95,7 +94,7 @@ def monitor(options: Namespace) -> Outcome:
     from jaxstock.report.terminal import print_page
 
     result = jaxstock.monitor(
-        options.run, options.data, options.out, model=model_of(options), **_inputs(options)
+        options.run, options.data, options.out, model=model_of(options), **inputs_of(options)
     )
     if not options.json:
         print_page(result.page, options.out and Path(options.out) / "report.html")
@@ -122,14 +121,14 @@ def set_account(options: Namespace) -> Outcome:
 
 def book_fills(options: Namespace) -> Outcome:
     account = jaxstock.Account(options.account)
-    given = _inputs(options)
+    given = inputs_of(options)
     books = account.book_fills(options.fills, options.data, replace=options.replace, **given)
     return _shown(options, account, books)
 
 
 def restate(options: Namespace) -> Outcome:
     account = jaxstock.Account(options.account)
-    books = account.restate(options.data, options.holdings, cash=options.cash, **_inputs(options))
+    books = account.restate(options.data, options.holdings, cash=options.cash, **inputs_of(options))
     return _shown(options, account, books)
 
 
@@ -141,7 +140,7 @@ def _shown(options: Namespace, account: Any, books: Any = None) -> Outcome:
     from jaxstock.report.account import page
     from jaxstock.report.terminal import print_page
 
-    books = books or account.books(options.data, **_inputs(options))
+    books = books or account.books(options.data, **inputs_of(options))
     if not options.json:
         print_page(page(account.path, account.mandate, books), None)
     ledger = _records(books.ledger)
@@ -150,13 +149,18 @@ def _shown(options: Namespace, account: Any, books: Any = None) -> Outcome:
     return Outcome(today | {"mandate": account.mandate.model_dump(mode="json")} | tables)
 
 
-def _inputs(options: Namespace) -> dict[str, Any]:
-    return {"tables": options.tables, "reading": reading_of(options)}
+def _destination(options: Namespace, marks: set[str], inputs: dict[str, str | None]) -> Path | None:
+    from jaxstock.report.export import check_destination
+
+    if not options.out:
+        return None
+    check_destination(path := Path(options.out).expanduser(), marks, inputs)
+    return path
 
 
 def _mandate(options: Namespace) -> dict[str, Any]:
     names = ("volume", "benchmark", "benchmark_weights", "overrides")
-    return {name: getattr(options, name) for name in names} | _inputs(options)
+    return {name: getattr(options, name) for name in names} | inputs_of(options)
 
 
 def _records(table: Any) -> list[dict[str, Any]]:

@@ -4,8 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 import jaxstock
-from jaxstock.commands.options import model_of, reading_of, start_jax
-from jaxstock.errors import require
+from jaxstock.commands.options import inputs_of, model_of, reading_of, start_jax
 
 
 def train(options: Namespace) -> None:
@@ -19,8 +18,7 @@ def train(options: Namespace) -> None:
         options.out,
         overrides=options.overrides,
         model=model_of(options),
-        tables=options.tables,
-        reading=reading_of(options),
+        **inputs_of(options),
     )
     if leads:
         print_page(
@@ -38,8 +36,7 @@ def sweep(options: Namespace) -> None:
         options.out,
         overrides=options.overrides,
         only=options.only,
-        tables=options.tables,
-        reading=reading_of(options),
+        **inputs_of(options),
     )
     out = Path(options.out).expanduser() / "comparison"
     if leads:
@@ -69,9 +66,8 @@ def backtest(options: Namespace) -> None:
         options.out,
         live=options.live,
         volume=options.volume,
-        tables=options.tables,
-        reading=reading_of(options),
         overrides=options.overrides,
+        **inputs_of(options),
     )
     print_page(result.page, options.out and Path(options.out) / "report.html")
 
@@ -80,7 +76,6 @@ def _join_hosts(options: Namespace) -> bool:
     """Whether this process is the one to print."""
     from jaxstock.training.hosts import is_leader
 
-    require(options.cores is None or options.cores > 0, "--cores must be at least 1.")
     start_jax(options.cores)
     explicit = (options.coordinator, options.processes, options.process_id)
     if options.slurm or explicit != (None, None, None):

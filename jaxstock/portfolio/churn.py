@@ -17,7 +17,7 @@ def turnover_of(orders: pd.DataFrame) -> float:
 
 def excess_turnover(orders: pd.DataFrame, usual: float | None) -> str:
     """What is amiss, if anything is. `usual` is a day's mean in the backtest, if there was one."""
-    turnover = turnover_of(orders)
+    turnover = orders.attrs["turnover"]
     if turnover <= max(_TIMES_USUAL * (usual or 0), _NEVER_FAR):
         return ""
     beside = "" if usual is None else f", where the backtest replaces {usual:.1%} a day"

@@ -42,8 +42,7 @@ class Monitored(NamedTuple):
 def monitor_run(run: FinishedRun, market: Market) -> Monitored:
     """As of the market's last day."""
     today = market.dates[-1]
-    fitted = run.fitted()
-    saved = [fitted[0], *(one for one in fitted if one.last_day <= today)][-1]
+    saved = run.saved_on(today)
     market = saved.as_trained(market)
     settings = saved.settings
     logged = run.live
@@ -52,7 +51,8 @@ def monitor_run(run: FinishedRun, market: Market) -> Monitored:
     figures = monitoring.against_study(live, _of_study(run, market), overlap_lags(horizon))
     fit = saved.manifest.newest_fit
     universe = market.universe(settings.members_only)
-    since = market.dates[market.dates >= run.log.dates.min()]
+    logged_days = run.log.dates
+    since = market.dates[market.dates >= logged_days.min()]
     metrics: dict[str, Any] = {
         "kind": "monitor",
         "name": run.config["name"],
@@ -60,9 +60,9 @@ def monitor_run(run: FinishedRun, market: Market) -> Monitored:
         "simulated": market.simulated or saved.manifest.data.simulated,
         "date": f"{today:%Y-%m-%d}",
         "model": {"phase": fit.phase, "trained_until": f"{fit.train.last:%Y-%m-%d}"},
-        "refits": [f"{one.last_day:%Y-%m-%d}" for one in fitted[1:]],
-        "logged_days": len(run.log.dates),
-        "unlogged_days": len(since.difference(run.log.dates)),
+        "refits": [f"{one.last_day:%Y-%m-%d}" for one in run.fitted()[1:]],
+        "logged_days": len(logged_days),
+        "unlogged_days": len(since.difference(logged_days)),
         "figures": figures,
         "drift": _drift(saved, market),
         "new_stocks": np.mean(saved.known_stocks(market)[universe[-1]] < 0),

@@ -73,6 +73,11 @@ class FinishedRun:
         refits = (dataclasses.replace(self.saved, folder=one) for one in self.folder.refits())
         return [self.saved, *refits]
 
+    def saved_on(self, day: pd.Timestamp) -> SavedRun:
+        """The newest refit whose data ends by that day, or else the study."""
+        study, *refits = self.fitted()
+        return [study, *(one for one in refits if one.last_day <= day)][-1]
+
     def saved_with(self, phase: int) -> SavedRun:
         """The study or the refit that holds that fit."""
         if phase <= self.folder.manifest.newest_fit.phase:
@@ -230,11 +235,8 @@ class FinishedRun:
 
     def _saved_for(self, market: Market, date: Date | None) -> SavedRun:
         """The newest that had seen nothing later. A named day gets the one that it had then."""
-        study, *refits = self.fitted()
         if date is None:
-            begun = [one for one in refits if one.last_day <= market.dates[-1]]
-        elif (day := parse_date(date)) in self.log.dates:
+            return self.saved_on(market.dates[-1])
+        if (day := parse_date(date)) in self.log.dates:
             return self.saved_with(self.log.on(day)["phase"].max())
-        else:
-            begun = [one for one in refits if one.last_day < day]
-        return [study, *begun][-1]
+        return self.saved_on(day - pd.Timedelta(days=1))
